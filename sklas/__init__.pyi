@@ -1,0 +1,13 @@
+from . import datasets as datasets
+from . import model_selection as model_selection
+from . import nn as nn
+from . import preprocessing as preprocessing
+from . import prompts as prompts
+from ._data.trials import Trials as Trials
+from ._estimators.cls import CLSClassifier as CLSClassifier
+from ._estimators.fbcca import FBCCA as FBCCA
+from ._estimators.fbcsp import FBCSPLDA as FBCSPLDA
+from ._estimators.las import LaSClassifier as LaSClassifier
+from ._estimators.saving import load as load
+
+__version__: str

@@ -1,0 +1,129 @@
+"""The checks that arrays, ``Epochs`` and ``Trials`` all pass on their way to an estimator."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sklas._data.block import Layout
+from sklas._data.channels import electrode
+from sklas._data.epochs import is_mne
+from sklas._data.trials import Trials
+
+# About what a core's cache holds. Larger temporaries also cost a page fault for every page.
+CHUNK_SAMPLES = 2**19
+
+
+def as_trials(
+    X: Any, *, sfreq: float | None = None, subjects: Any = None, like: Layout | None = None
+) -> Trials:
+    """Convert any supported input to finite ``Trials``.
+
+    Parameters
+    ----------
+    X : array of shape (n_trials, n_channels, n_times), Trials, mne.Epochs, or a list of these two
+        The input.
+    sfreq : float, optional
+        The estimator's own rate in Hz, which the data must not contradict.
+    subjects : array-like of shape (n_trials,), optional
+        Ids to attach.
+    like : Layout, optional
+        What was seen in ``fit``. A bare array is taken to have its rate and start time.
+    """
+    if holds_trials(X):
+        is_list = isinstance(X, list | tuple)
+        trials = Trials.concat(map(_from_container, X)) if is_list else _from_container(X)
+    elif is_mne(X, "BaseRaw"):
+        raise ValueError("X is a continuous recording. Cut it into trials with mne.Epochs.")
+    else:
+        trials = Trials(X, sfreq=like and like.sfreq, tmin=like.tmin if like else 0.0)
+    if not len(trials):
+        raise ValueError("X holds no trials. Check the events or the mask that selected them.")
+    if subjects is not None:
+        trials = trials.with_subjects(subjects)
+    _check_finite(trials)
+    return trials if sfreq is None else trials.map(lambda part: _at_rate(part, sfreq, "sfreq="))
+
+
+def conform(trials: Trials, fitted: Layout) -> Trials:
+    """Give trials the channels, in order, and the rate that a model was fitted on."""
+
+    def conform_part(part: Trials) -> Trials:
+        part = _with_channels(part, fitted)
+        return _at_rate(part, fitted.sfreq, "the model's ") if fitted.sfreq else part
+
+    return trials.map(conform_part)
+
+
+def chunks(trials: Trials, n_samples: int = CHUNK_SAMPLES) -> Iterator[tuple[Any, Trials]]:
+    """Yield (positions, trials) in pieces of one layout and about `n_samples` values."""
+    for positions, part in trials.by_layout():
+        size = max(1, n_samples // (part.layout.n_channels * part.layout.n_times))
+        if len(part) <= size:
+            yield positions, part
+            continue
+        for start in range(0, len(part), size):
+            yield positions[start : start + size], part[start : start + size]
+
+
+def holds_trials(X: Any) -> bool:
+    """Tell whether `X` is ``Trials`` or ``Epochs``, or the list that a splitter makes of them."""
+    parts = X if isinstance(X, list | tuple) and X else [X]
+    return all(isinstance(part, Trials) or is_mne(part, "BaseEpochs") for part in parts)
+
+
+def _from_container(X: Any) -> Trials:
+    return X if isinstance(X, Trials) else Trials.from_epochs(X)
+
+
+def _check_finite(trials: Trials) -> None:
+    for positions, part in chunks(trials, 4 * CHUNK_SAMPLES):
+        data: NDArray[Any] = np.asarray(part)
+        if data.dtype.kind != "f" or np.isfinite(data).all():
+            continue
+        trial, channel, sample = np.argwhere(~np.isfinite(data))[0]
+        names = part.layout.ch_names
+        raise ValueError(
+            f"X contains {'NaN' if np.isnan(data[trial, channel, sample]) else 'infinity'} in "
+            f"trial {positions[trial]}, channel {channel}{f' ({names[channel]})' if names else ''}"
+            f", sample {sample}. Drop that trial or repair that channel."
+        )
+
+
+def _at_rate(part: Trials, sfreq: float, whose: str) -> Trials:
+    if part.sfreq == sfreq:
+        return part
+    if part.sfreq is not None and not np.isclose(part.sfreq, sfreq, rtol=1e-5):
+        raise ValueError(
+            f"The data are sampled at {part.sfreq:g} Hz, which contradicts {whose}{sfreq:g} Hz. "
+            "Bring them to one rate with sklas.preprocessing.Resample."
+        )
+    return part.with_layout(sfreq=float(sfreq))
+
+
+def _with_channels(part: Trials, fitted: Layout) -> Trials:
+    names = part.layout.ch_names
+    if names is None or fitted.ch_names is None:
+        if part.layout.n_channels != fitted.n_channels:
+            raise ValueError(
+                f"X has {part.layout.n_channels} channels, but the model expects "
+                f"{fitted.n_channels}. The axes must be (trials, channels, times)."
+            )
+        return part if names == fitted.ch_names else part.with_layout(ch_names=fitted.ch_names)
+    if names == fitted.ch_names:
+        return part
+    spellings = Counter(map(electrode, names)) | Counter(map(electrode, fitted.ch_names))
+    by_electrode = {electrode(n): i for i, n in enumerate(names) if spellings[electrode(n)] == 1}
+    by_name = {name: i for i, name in enumerate(names)}
+    picks = [by_name.get(name, by_electrode.get(electrode(name))) for name in fitted.ch_names]
+    if None in picks:
+        missing = [name for name, i in zip(fitted.ch_names, picks, strict=True) if i is None]
+        raise ValueError(
+            f"Channels {missing} are missing or marked bad. Interpolate them, leave them out of "
+            "every recording, or put sklas.preprocessing.UnifyMontage before the estimator."
+        )
+    return part[:, picks].with_layout(ch_names=fitted.ch_names)

@@ -1,0 +1,232 @@
+"""The base of the estimators that train a network."""
+
+from __future__ import annotations
+
+import copy
+import math
+from dataclasses import replace
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import joblib
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from sklearn.utils import check_random_state
+from sklearn.utils._param_validation import Interval, StrOptions
+from torch import Tensor
+
+from sklas._data.checks import chunks
+from sklas._data.trials import Trials
+from sklas._estimators.base import FRACTION, POSITIVE, Decoder
+from sklas._estimators.saving import restore_module
+from sklas._estimators.windowed import WindowedDecoder
+from sklas._training.batches import Batches, Sampling
+from sklas._training.examples import Examples
+from sklas._training.holdout import hold_out
+from sklas._training.loop import Run, train
+from sklas._training.objectives import Objective, context_of
+from sklas._training.runtime import agreed_seed
+from sklas.nn.encoders.base import Recipe
+from sklas.nn.network import Network
+
+COUNT = Interval(Integral, 1, None, closed="left")
+NON_NEGATIVE = Interval(Real, 0, None, closed="left")
+_REFIT_SHARE = 0.25
+
+
+class NetworkDecoder(WindowedDecoder):
+    """Trains ``module_``. A subclass builds the network and says what to minimise.
+
+    Attributes
+    ----------
+    history_ : list of dict
+        For each epoch, ``train_loss`` and where they apply ``train_bound`` and ``valid_loss``.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Decoder._parameter_constraints,
+        "max_epochs": [COUNT, None],
+        "batch_size": [Interval(Integral, 2, None, closed="left"), None],
+        "learning_rate": [POSITIVE, None],
+        "weight_decay": [NON_NEGATIVE, None],
+        "validation_fraction": [FRACTION],
+        "refit": ["boolean"],
+        "window": [POSITIVE, None],
+        "stride": [POSITIVE, None],
+        "aggregation": [StrOptions({"logit", "probability", "vote"})],
+        "checkpoint_dir": [str, Path, None],
+        "random_state": ["random_state"],
+        "verbose": ["verbose", StrOptions({"auto"})],
+    }
+
+    max_epochs: int | None
+    batch_size: int | None
+    learning_rate: float | None
+    weight_decay: float | None
+    validation_fraction: float
+    refit: bool
+    window: float | None
+    checkpoint_dir: str | Path | None
+    random_state: Any
+    verbose: bool | int | str
+
+    def _build_network(self) -> Network:
+        """Return an untrained network, from fitted attributes alone so that ``load`` can too."""
+        raise NotImplementedError
+
+    def _sampling(self) -> Sampling:
+        """Say how training windows are drawn."""
+        return Sampling(self.layout_.n_times, self._stride, "random", self.layout_.sfreq or 1.0)
+
+    def _window_length(self, trials: Trials, recipe: Recipe) -> int:
+        """Return the samples in a window: ``window``, else the recipe's, else the whole trial."""
+        shortest = min(trials.layouts, key=lambda layout: layout.n_times)
+        if self.window is not None:
+            length = shortest.samples(self.window, "window")
+            if length > shortest.n_times:
+                raise ValueError(
+                    f"window={self.window!r} s is longer than trials of "
+                    f"{shortest.duration(shortest.n_times)}. Shorten it; times are in seconds."
+                )
+            return length
+        if recipe.window is not None:
+            return min(shortest.samples(recipe.window, "window"), shortest.n_times)
+        if any(layout.n_times > shortest.n_times for layout in trials.layouts):
+            raise ValueError(
+                f"The trials differ in length, from {shortest.duration(shortest.n_times)} up. "
+                "Set window=, or cut them alike with sklas.preprocessing.Crop."
+            )
+        return shortest.n_times
+
+    def _seed(self, trials: Trials, y: NDArray[Any] | None) -> int:
+        if self.random_state is None and self.checkpoint_dir is not None:
+            return int(self._fingerprint(trials, y)[:7], 16)  # A resumed run must split alike.
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        return agreed_seed(seed, self._device)
+
+    def _fingerprint(self, trials: Trials, y: NDArray[Any] | None) -> str:
+        """Name this run, so that folds and other settings never resume from each other."""
+        ignored = ("checkpoint_dir", "verbose", "device")
+        params = {k: v for k, v in self.get_params(deep=False).items() if k not in ignored}
+        params = {k: type(v).__name__ if callable(v) else v for k, v in params.items()}
+        sample = trials[:: max(1, len(trials) // 64)]
+        signal = [np.asarray(part).tobytes() for _, part in chunks(sample)]
+        return joblib.hash([repr(params), repr(trials.layouts), trials.groups, y, signal])
+
+    def _examples(self, trials: Trials, y: NDArray[Any] | None) -> Examples:
+        labels = {} if y is None else {"y": torch.from_numpy(y)}
+        return Examples(trials, self._read, self._context(trials) | labels)
+
+    def _train(
+        self,
+        objective: Objective,
+        trials: Trials,
+        y: NDArray[Any] | None,
+        recipe: Recipe,
+        seed: int,
+        *,
+        within_subjects: bool = False,
+        prepare: bool = True,
+    ) -> None:
+        """Train with early stopping, calibrate, and spend the last epochs on all the trials."""
+        classes = np.zeros(len(trials), dtype=np.intp) if y is None else y
+        held = hold_out(
+            trials, classes, self.validation_fraction, seed, within_subjects=within_subjects
+        )
+        kept_rows, held_rows = np.flatnonzero(~held), np.flatnonzero(held)
+        sampling, batch_size = self._sampling(), self.batch_size or recipe.batch_size
+        tiles = Sampling(sampling.length, sampling.length, sfreq=sampling.sfreq)
+        examples = self._examples(trials, y)
+        objective.to(examples.device)
+        if y is not None:
+            examples = self._prepared(
+                Batches(examples, kept_rows, tiles, batch_size), sampling, prepare
+            )
+
+        batches = Batches(examples, kept_rows, sampling, batch_size)
+        fewest, most = recipe.epochs
+        epochs = self.max_epochs or min(max(math.ceil(recipe.steps / len(batches)), fewest), most)
+        refit_epochs = round(epochs * _REFIT_SHARE) if self.refit and held.any() else 0
+        checkpoints: list[Any] = [None, None]
+        if self.checkpoint_dir is not None:
+            stem = Path(self.checkpoint_dir).expanduser() / self._fingerprint(trials, y)
+            checkpoints = [stem.with_suffix(f".{stage}.safetensors") for stage in ("fit", "refit")]
+        run = Run(
+            epochs=epochs - refit_epochs,
+            learning_rate=self.learning_rate or recipe.learning_rate,
+            weight_decay=recipe.weight_decay if self.weight_decay is None else self.weight_decay,
+            seed=seed,
+            checkpoint=checkpoints[0],
+            title=type(self).__name__,
+            verbose=self.verbose,
+        )
+        held_out = Batches(examples, held_rows, tiles, batch_size) if held.any() else None
+        self.history_ = train(objective, batches, run, held_out)
+        self._after_training(objective)
+        if held.any() and y is not None:
+            self._calibrate(trials[held_rows], y[held_rows], self._calibration_lengths(trials))
+        if refit_epochs:
+            run = replace(
+                run,
+                epochs=refit_epochs,
+                learning_rate=run.learning_rate / 2,
+                first_epoch=len(self.history_),
+                checkpoint=checkpoints[1],
+            )
+            everything = Batches(examples, np.arange(len(trials)), sampling, batch_size)
+            self.history_ += train(objective, everything, run)
+            self._after_training(objective)
+        for path in filter(None, checkpoints):
+            path.unlink(missing_ok=True)
+
+    def _after_training(self, objective: Objective) -> None:
+        """Bring any state that lives outside ``module_`` up to date."""
+
+    @torch.no_grad()
+    def _prepared(self, batches: Batches, sampling: Sampling, prepare: bool) -> Examples:
+        """Let the encoder read the training trials, and run a frozen front end once."""
+        encoder, examples = self.module_.encoder.eval(), batches.examples
+
+        def front(batch: dict[str, Tensor]) -> Tensor:
+            return (
+                batch["maps"]
+                if "maps" in batch
+                else encoder.run_front(batch["x"], **context_of(batch))
+            )
+
+        if prepare:
+            encoder.prepare(batches)
+        if encoder.frozen_front and sampling.reads_whole(examples):
+            everything = Batches(
+                examples, np.arange(len(examples)), batches.sampling, batches.batch_size
+            )
+            batches.examples = examples = examples.with_maps(
+                torch.cat([front(b) for b in everything])
+            )
+        if prepare:
+            encoder.prepare_backbone((front(batch), batch["y"]) for batch in batches)
+        return examples
+
+    def _calibration_lengths(self, trials: Trials) -> list[int]:
+        """List doubling lengths, so that probabilities hold at any later ``decision_time``."""
+        window, longest = self.layout_.n_times, max(layout.n_times for layout in trials.layouts)
+        shortest = self._sampling().shortest
+        lengths = [window * 2**step for step in range(-1, 6)] + [longest, shortest or window]
+        return sorted({n for n in lengths if (shortest or window) <= n <= longest})
+
+    def _saved_state(self) -> dict[str, Any]:
+        return super()._saved_state() | {"module_": self.module_.state_dict()}
+
+    @classmethod
+    def _from_saved_state(cls, state: dict[str, Any]) -> Self:
+        estimator = super()._from_saved_state(state)
+        estimator.module_ = restore_module(estimator._build_network, state["module_"])
+        return estimator
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "module_" in state and next(self.module_.parameters()).device.type != "cpu":
+            state["module_"] = copy.deepcopy(self.module_).cpu()
+        return state

@@ -1,0 +1,149 @@
+"""Predicting with a fitted network, window by window."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn import functional as F
+
+from sklas._data.checks import chunks
+from sklas._data.trials import Trials
+from sklas._estimators.base import Decoder
+from sklas._signal.scaling import restandardize, standardize, to_tensor
+from sklas.nn.network import Network
+
+Windows = tuple[NDArray[np.intp], Tensor, dict[str, Tensor]]
+
+# A batch at predict keeps both its input and its feature maps near the size of a CPU's cache.
+_BATCH_SAMPLES, _BATCH_TIMES = 2**20, 2**16
+
+
+class WindowedDecoder(Decoder):
+    """Scores trials with ``module_``, whose window is ``layout_.n_times`` samples long.
+
+    Attributes
+    ----------
+    module_ : sklas.nn.Network
+        The fitted network.
+    """
+
+    _live_parameters: ClassVar[tuple[str, ...]] = ("decision_time", "stride", "aggregation")
+
+    stride: float | None
+    aggregation: str
+    module_: Network
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Return embeddings, averaged over each trial's windows: (n_trials, width)."""
+        trials = self.check_input(X)
+        return self._mean_over_windows(trials, self.module_.embed)
+
+    def network_inputs(self, X: Any) -> Iterator[Windows]:
+        """Yield batches of windows, as ``module_.encode_trials(x, **context)`` takes them.
+
+        Yields
+        ------
+        trials : ndarray of shape (batch,)
+            The trial that each window comes from.
+        x : Tensor of shape (batch, n_channels, window)
+            Standardised windows, on the model's device.
+        context : dict of Tensor
+            Values of shape (batch, ...), among them ``onset`` in seconds.
+        """
+        return self._windows(self.check_input(X))
+
+    def network_candidates(self) -> Any:
+        """Return ``classes_`` as ``module_.encode_candidates`` takes them."""
+        return self._candidates(self.classes_.tolist())
+
+    def _candidates(self, labels: list[Any]) -> Any:
+        raise NotImplementedError
+
+    def _read(self, trials: Trials) -> Tensor:
+        """Return trials of one layout as the network takes them: (trials, channels, times)."""
+        return standardize(to_tensor(trials, self._device))
+
+    def _context(self, trials: Trials) -> dict[str, Tensor]:
+        """Return what the network is told of each trial besides its signal."""
+        return {"onset": torch.from_numpy(trials.per_trial(lambda layout: layout.tmin, np.float32))}
+
+    @property
+    def _stride(self) -> int:
+        if self.stride is None:
+            return max(1, self.layout_.n_times // 2)
+        return self.layout_.samples(self.stride, "stride")
+
+    def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
+        module, inputs = self._ready_module(), self._candidates(labels)
+        with torch.no_grad():
+            candidates = module.encode_candidates(inputs)
+        temperature = self._temperature(self.layout_.n_times)
+
+        def window_scores(encoded: Any) -> Tensor:
+            logits = module.score(encoded, candidates).double()
+            if self.aggregation == "probability":
+                return (logits / temperature).softmax(1)
+            if self.aggregation == "vote":
+                return torch.cat([logits, F.one_hot(logits.argmax(1), len(labels))], 1)
+            return logits
+
+        means = self._mean_over_windows(trials, window_scores)
+        if self.aggregation == "probability":
+            return temperature * np.log(np.maximum(means, 1e-300))
+        if self.aggregation == "vote":
+            logits, shares = np.hsplit(means, 2)
+            return shares + 1e-6 * np.arctan(logits - logits.mean(1, keepdims=True))
+        return means
+
+    def _ready_module(self) -> Network:
+        module, device = self.module_, self._device
+        if next(module.parameters()).device != device:
+            module.to(device)
+        return module.eval() if module.training else module
+
+    @torch.no_grad()
+    def _mean_over_windows(
+        self, trials: Trials, measure: Callable[[Any], Tensor]
+    ) -> NDArray[np.float64]:
+        total, counts = None, np.zeros((len(trials), 1))
+        for index, x, context in self._windows(trials):
+            values = measure(self.module_.encode_trials(x, **context)).cpu().double()
+            if total is None:
+                total = values.new_zeros(len(trials), values.shape[1])
+            total.index_add_(0, torch.from_numpy(index), values)
+            np.add.at(counts, index, 1)
+        assert total is not None
+        return total.numpy() / counts
+
+    def _windows(self, trials: Trials) -> Iterator[Windows]:
+        encoder, layout, device = self._ready_module().encoder, self.layout_, self._device
+        columns = {name: values.to(device) for name, values in self._context(trials).items()}
+        budget = min(_BATCH_SAMPLES, _BATCH_TIMES * layout.n_channels)
+        budget *= 1 if device.type == "cpu" else 16
+        for positions, part in chunks(trials, budget):
+            x = self._read(part)
+            needed = encoder.min_times if encoder.any_length else layout.n_times
+            if x.shape[2] < needed:
+                raise ValueError(
+                    f"The model needs at least {layout.duration(needed)} of each trial, got "
+                    f"{layout.duration(x.shape[2])}. Give longer trials or a later decision_time, "
+                    "or fit with a shorter window."
+                )
+            length = min(x.shape[2], layout.n_times)
+            if length == x.shape[2]:
+                yield positions, x, {name: values[positions] for name, values in columns.items()}
+                continue
+            windows = x.unfold(2, length, self._stride)
+            n_windows, batch_size = windows.shape[2], max(1, budget // (x.shape[1] * length))
+            for first in range(0, len(x) * n_windows, batch_size):
+                items = np.arange(first, min(first + batch_size, len(x) * n_windows))
+                rows, steps = np.divmod(items, n_windows)
+                context = {name: values[positions[rows]] for name, values in columns.items()}
+                delays = steps * self._stride / (layout.sfreq or 1.0)
+                context["onset"] += torch.from_numpy(delays).to(context["onset"])
+                yield positions[rows], restandardize(windows[rows, :, steps]), context

@@ -1,0 +1,1 @@
+"""Signal numerics on arrays and tensors."""

@@ -1,0 +1,48 @@
+"""Bringing trials to one scale, whatever their unit, type and offset."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+
+def to_tensor(data: ArrayLike, device: torch.device | str = "cpu") -> Tensor:
+    """Return a floating tensor that holds `data` exactly. It may share memory, so never write."""
+    array: NDArray[Any] = np.asarray(data)
+    array = np.require(array, np.float32 if np.can_cast(array.dtype, "f4") else np.float64, "W")
+    return torch.from_numpy(array.copy() if min(array.strides) < 0 else array).to(device)
+
+
+def standardize(x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
+    """Remove each channel's mean, and scale each trial to an SD of 1 over all its channels.
+
+    Parameters
+    ----------
+    x : Tensor of shape (n_trials, n_channels, n_times)
+        Finite samples of any magnitude. A flat trial stays zero.
+    dtype : torch.dtype, default=torch.float32
+        The type returned.
+    """
+    x = x.to(torch.promote_types(x.dtype, dtype))
+    centred, spread = _centred(x)
+    if not ((spread > 1e-15) & (spread < 1e15)).all():
+        # The squares left the range of float32, so start again from samples of at most 1.
+        peak = x.abs().amax((1, 2), keepdim=True)
+        centred, spread = _centred(x / peak.where(peak > 0, 1))
+    return centred.div_(spread.clamp(min=1e-20)).to(dtype)
+
+
+def restandardize(x: Tensor) -> Tensor:
+    """Standardise windows cut from standardised trials, without waiting for the device."""
+    centred, spread = _centred(x)
+    return centred.div_(spread.clamp(min=1e-20))
+
+
+def _centred(x: Tensor) -> tuple[Tensor, Tensor]:
+    centred = x - x.mean(-1, keepdim=True)
+    norm = torch.linalg.vector_norm(centred, dim=(1, 2), keepdim=True)
+    return centred, norm / (x.shape[1] * x.shape[2]) ** 0.5

@@ -1,0 +1,154 @@
+"""Objectives: modules that turn a batch into a loss."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any, Self
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from sklas._signal.calibration import fit_temperature
+from sklas._text.lora import LoraTextModel
+from sklas._training.batches import Batch
+from sklas.nn.losses import contrastive_loss, lower_bound
+from sklas.nn.network import Network
+from sklas.nn.readouts import CosineReadout, Descriptions
+
+
+class Objective(nn.Module):
+    """Called on a batch, it returns named scalars: ``loss`` is minimised, the rest recorded.
+
+    Attributes
+    ----------
+    epoch : int
+        The number of epochs completed, which the loop keeps up to date.
+    max_grad_norm : float or None
+        Where to clip the gradient.
+    """
+
+    epoch = 0
+    max_grad_norm: float | None = None
+
+    def train(self, mode: bool = True) -> Self:
+        """Set the mode. A batch norm whose parameters are frozen keeps its statistics too."""
+        super().train(mode)
+        for norm in batch_norms(self):
+            if norm.affine and not norm.weight.requires_grad:
+                norm.eval()
+        return self
+
+    def rate_factor(self, parameter_name: str) -> float:
+        """Return the multiple of the learning rate that a parameter gets."""
+        return 1.0
+
+    def held_out_loss(self, batches: Iterable[Batch]) -> float:
+        """Return the figure that early stopping watches."""
+        return torch.stack([self(batch)["loss"] for batch in batches]).mean().item()
+
+
+class Classification(Objective):
+    """Cross-entropy of a network's scores against fixed candidates."""
+
+    def __init__(self, network: Network, candidates: Any) -> None:
+        super().__init__()
+        self.network, self._candidates = network, candidates
+
+    def candidates(self) -> Any:
+        """Return the training classes, as ``encode_candidates`` takes them."""
+        return self._candidates
+
+    def encode(self, batch: Batch) -> Any:
+        """Encode a batch's signal, or go on from its precomputed maps."""
+        if "maps" not in batch:
+            return self.network.encode_trials(batch["x"], **context_of(batch))
+        features = self.network.encoder.run_backbone(batch["maps"], **context_of(batch))
+        return self.network.readout.encode_features(features)
+
+    def scores(self, batch: Batch, candidates: Any) -> Tensor:
+        """Return logits of shape (batch, n_candidates) against encoded `candidates`."""
+        return self.network.score(self.encode(batch), candidates)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the loss."""
+        scores = self.scores(batch, self.network.encode_candidates(self.candidates()))
+        return {"loss": F.cross_entropy(scores, batch["y"])}
+
+    def held_out_loss(self, batches: Iterable[Batch]) -> float:
+        """Return the cross-entropy at its best temperature, which overconfidence cannot raise."""
+        candidates = self.network.encode_candidates(self.candidates())
+        pairs = [(self.scores(batch, candidates), batch["y"]) for batch in batches]
+        scores, y = (torch.cat(each).cpu().numpy() for each in zip(*pairs, strict=True))
+        return fit_temperature(scores, y)[1]
+
+
+class LanguageSupervision(Classification):
+    """A contrastive loss between trials and sentences, drawn for each trial from its class's.
+
+    Parameters
+    ----------
+    network : Network
+    descriptions : Descriptions
+        The training classes.
+    loss : str
+        One of ``CONTRASTIVE_LOSSES``, or ``"cross_entropy"`` over all the classes.
+    text_model : LoraTextModel, optional
+        If given, it embeds the sentences anew at each step, and is trained too.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        descriptions: Descriptions,
+        loss: str,
+        text_model: LoraTextModel | None = None,
+    ) -> None:
+        super().__init__(network, descriptions)
+        self.loss, self.text_model = loss, text_model
+        self._counts = descriptions.owner.bincount()
+        self._firsts = self._counts.cumsum(0) - self._counts
+        is_siglip = loss.endswith("siglip")
+        self.bias = nn.Parameter(torch.tensor(-10.0 if is_siglip else 0.0), requires_grad=is_siglip)
+
+    def start_scale(self) -> None:
+        """Start SigLIP's scale from 10, to match its bias."""
+        if self.bias.requires_grad and isinstance(self.network.readout, CosineReadout):
+            nn.init.constant_(self.network.readout.log_scale, math.log(10))
+
+    def rate_factor(self, parameter_name: str) -> float:
+        """Train the text model ten times more slowly."""
+        return 0.1 if parameter_name.startswith("text_model.") else 1.0
+
+    def candidates(self) -> Descriptions:
+        """Return the training classes, embedded by the text model as it now stands."""
+        frozen: Descriptions = self._candidates
+        if self.text_model is None:
+            return frozen
+        vectors = self.text_model(frozen.texts).to(frozen.vectors)
+        for part in self.network.readout.modules():
+            if isinstance(part, CosineReadout) and part.center:
+                # The readout removes the mean that it last saw; the current one must go instead.
+                vectors = vectors - vectors.mean(0) + part.text_mean
+        return frozen._replace(vectors=vectors)
+
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        """Return the loss and its lower bound."""
+        if self.loss == "cross_entropy":
+            return super().forward(batch)
+        y = batch["y"]
+        scores = self.scores(batch, self.network.encode_candidates(self.candidates().separately()))
+        drawn = self._firsts[y] + (torch.rand(len(y), device=y.device) * self._counts[y]).long()
+        pairs = scores.index_select(1, drawn) + self.bias
+        return {"loss": contrastive_loss(self.loss, pairs, y), "bound": lower_bound(self.loss, y)}
+
+
+def batch_norms(module: nn.Module) -> list[nn.BatchNorm1d | nn.BatchNorm2d]:
+    """Return the batch norms inside `module`."""
+    return [each for each in module.modules() if isinstance(each, nn.BatchNorm1d | nn.BatchNorm2d)]
+
+
+def context_of(batch: Batch) -> dict[str, Tensor]:
+    """Return what a network may know of a batch besides its signal. The label is not among it."""
+    return {name: value for name, value in batch.items() if name not in ("x", "maps", "y")}

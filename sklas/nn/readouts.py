@@ -1,0 +1,154 @@
+"""Readouts: how features and candidates meet in a score."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+
+class Descriptions(NamedTuple):
+    """Candidates in words. A candidate may have several sentences.
+
+    Attributes
+    ----------
+    texts : list of str
+        All sentences, candidate by candidate.
+    vectors : Tensor of shape (n_texts, text_width)
+        Their embeddings.
+    owner : Tensor of shape (n_texts,)
+        The candidate that each sentence describes.
+    n_candidates : int
+        How many candidates there are.
+    """
+
+    texts: list[str]
+    vectors: Tensor
+    owner: Tensor
+    n_candidates: int
+
+    def separately(self) -> Descriptions:
+        """Make each sentence a candidate of its own."""
+        owner = torch.arange(len(self.texts), device=self.owner.device)
+        return self._replace(owner=owner, n_candidates=len(self.texts))
+
+    def pooled(self, rows: Tensor) -> Tensor:
+        """Average unit `rows` (n_texts, width) by candidate, and return them at unit length."""
+        rows = F.normalize(rows)
+        if self.n_candidates == len(self.texts):
+            return rows
+        total = rows.new_zeros(self.n_candidates, rows.shape[1])
+        return F.normalize(total.index_add(0, self.owner, rows))
+
+
+class Readout(nn.Module):
+    """The half of a :class:`Network` that follows the encoder."""
+
+    def prepare(self, candidates: Any) -> None:
+        """See the training classes once, before training."""
+
+    def encode_features(self, features: Any) -> Any:
+        """Turn the encoder's output into what :meth:`score` takes."""
+        raise NotImplementedError
+
+    def encode_candidates(self, candidates: Any) -> Any:
+        """Turn candidates into what :meth:`score` takes."""
+        raise NotImplementedError
+
+    def score(self, trials: Any, candidates: Any) -> Tensor:
+        """Return logits of shape (n_trials, n_candidates)."""
+        raise NotImplementedError
+
+    def embed(self, trials: Any) -> Tensor:
+        """Return encoded trials as vectors, of shape (n_trials, width)."""
+        return trials
+
+
+class CosineReadout(Readout):
+    """Language as Supervision: ``s · unit(W_n h) · unit(W_t (e - mean e))``.
+
+    Sentences for sibling classes are nearly collinear, so their mean over the training classes is
+    removed first. Neither paper does that.
+
+    Parameters
+    ----------
+    pool : nn.Module
+        Maps the encoder's output to the features h, of shape (batch, n_features).
+    n_features, text_width : int
+        Widths of h and of the sentence embeddings e.
+    width : int or None
+        Width of the shared space. With None it is the text space itself, and there is no W_t.
+    center : bool, default=True
+        Whether to remove the mean embedding.
+    scale : float or None, default=None
+        A fixed s. By default s is learned from 1 / 0.07 and capped at 100.
+    """
+
+    text_mean: Tensor
+
+    def __init__(
+        self,
+        pool: nn.Module,
+        n_features: int,
+        text_width: int,
+        width: int | None,
+        *,
+        center: bool = True,
+        scale: float | None = None,
+    ) -> None:
+        super().__init__()
+        self.pool, self.center = pool, center
+        self.trial_projection = nn.Linear(n_features, width or text_width, bias=width is None)
+        self.text_projection = nn.Linear(text_width, width, bias=False) if width else nn.Identity()
+        start = torch.tensor(math.log(scale or 1 / 0.07))
+        self.log_scale = nn.Parameter(start, requires_grad=scale is None)
+        self.register_buffer("text_mean", torch.zeros(text_width))
+
+    def prepare(self, candidates: Descriptions) -> None:
+        """Remember the mean embedding of the training sentences."""
+        if self.center:
+            self.text_mean.copy_(candidates.vectors.mean(0))
+
+    def encode_features(self, features: Tensor) -> Tensor:
+        """Return unit embeddings of shape (n_trials, width)."""
+        return F.normalize(self.trial_projection(self.pool(features)))
+
+    def encode_candidates(self, candidates: Descriptions) -> Tensor:
+        """Return unit prototypes of shape (n_candidates, width)."""
+        return candidates.pooled(self.text_projection(candidates.vectors - self.text_mean))
+
+    def score(self, trials: Tensor, candidates: Tensor) -> Tensor:
+        """Return scaled cosines of shape (n_trials, n_candidates)."""
+        return trials @ candidates.T * self.log_scale.exp().clamp(max=100)
+
+
+class ClassReadout(Readout):
+    """A linear layer over the training classes. Candidates are class numbers.
+
+    Parameters
+    ----------
+    hidden : nn.Module
+        Maps the encoder's output to the shape (batch, n_features).
+    n_features, n_classes : int
+        Sizes of the linear layer.
+    """
+
+    def __init__(self, hidden: nn.Module, n_features: int, n_classes: int) -> None:
+        super().__init__()
+        self.hidden = hidden
+        self.linear = nn.Linear(n_features, n_classes)
+
+    def encode_features(self, features: Any) -> Tensor:
+        """Return the last hidden layer, of shape (n_trials, n_features)."""
+        return self.hidden(features)
+
+    def encode_candidates(self, candidates: Tensor) -> Tensor:
+        """Return each class's weights followed by its bias: (n_candidates, n_features + 1)."""
+        return torch.cat([self.linear.weight, self.linear.bias[:, None]], 1)[candidates]
+
+    def score(self, trials: Tensor, candidates: Tensor) -> Tensor:
+        """Return logits of shape (n_trials, n_candidates)."""
+        return F.linear(trials, candidates[:, :-1], candidates[:, -1])
