@@ -18,10 +18,12 @@ from sklas._training.runtime import resolve_device, seeded
 # The only classes that a file can name. These keys are part of the format.
 _CLASSES = {
     "CLSClassifier": "sklas:CLSClassifier",
+    "DynamicStopping": "sklas.online:DynamicStopping",
     "FBCCA": "sklas:FBCCA",
     "FBCSPLDA": "sklas:FBCSPLDA",
     "LaSClassifier": "sklas:LaSClassifier",
     "Layout": "sklas._data.block:Layout",
+    "PrimeDecoder": "sklas:PrimeDecoder",
     "TextEmbedder": "sklas._text.embedder:TextEmbedder",
 }
 _CODE_PARAMETERS = ("encoder", "text_encoder")
