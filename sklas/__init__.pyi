@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import inspection as inspection
 from . import model_selection as model_selection
 from . import nn as nn
 from . import online as online

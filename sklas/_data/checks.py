@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -57,6 +57,29 @@ def conform(trials: Trials, fitted: Layout) -> Trials:
         return _at_rate(part, fitted.sfreq, "the model's ") if fitted.sfreq else part
 
     return trials.map(conform_part)
+
+
+def with_names(trials: Trials, ch_names: Sequence[str] | None) -> Trials:
+    """Give these channel names to the trials that have none."""
+    if ch_names is None:
+        return trials
+    names = tuple(map(str, ch_names))
+    return trials.map(lambda part: part if part.ch_names else part.with_layout(ch_names=names))
+
+
+def cut_continuous(X: Any, duration: float) -> Any:
+    """Cut any ``mne.io.Raw`` in `X` into trials of `duration` seconds, as a subject of its own."""
+    parts = list(X) if isinstance(X, list | tuple) else [X]
+    if not any(is_mne(part, "BaseRaw") for part in parts):
+        return X
+    from mne import make_fixed_length_epochs
+
+    for number, raw in enumerate(parts):
+        if is_mne(raw, "BaseRaw"):
+            length = min(duration, raw.n_times / raw.info["sfreq"])
+            epochs = make_fixed_length_epochs(raw, length, verbose="error")
+            parts[number] = Trials.from_epochs(epochs, subjects=f"recording {number}")
+    return parts
 
 
 def chunks(trials: Trials, n_samples: int = CHUNK_SAMPLES) -> Iterator[tuple[Any, Trials]]:

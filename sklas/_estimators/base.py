@@ -95,6 +95,11 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self.layout_.n_channels
 
+    @property
+    def is_time_locked(self) -> bool:
+        """Whether scores depend on when a trial starts after its stimulus."""
+        return False
+
     def with_candidates(self, candidates: Any) -> Self:
         """Return a view of this model, sharing its weights, in which other labels compete."""
         view = self._view()

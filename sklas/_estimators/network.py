@@ -217,12 +217,14 @@ class NetworkDecoder(WindowedDecoder):
         return sorted({n for n in lengths if (shortest or window) <= n <= longest})
 
     def _saved_state(self) -> dict[str, Any]:
-        return super()._saved_state() | {"module_": self.module_.state_dict()}
+        state = super()._saved_state()
+        return state | {"module_": self.module_.state_dict()} if "module_" in state else state
 
     @classmethod
     def _from_saved_state(cls, state: dict[str, Any]) -> Self:
         estimator = super()._from_saved_state(state)
-        estimator.module_ = restore_module(estimator._build_network, state["module_"])
+        if estimator.__sklearn_is_fitted__():
+            estimator.module_ = restore_module(estimator._build_network, state["module_"])
         return estimator
 
     def __getstate__(self) -> dict[str, Any]:

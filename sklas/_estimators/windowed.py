@@ -20,7 +20,7 @@ from sklas.nn.network import Network
 Windows = tuple[NDArray[np.intp], Tensor, dict[str, Tensor]]
 
 # A batch at predict keeps both its input and its feature maps near the size of a CPU's cache.
-_BATCH_SAMPLES, _BATCH_TIMES = 2**20, 2**16
+_BATCH_SAMPLES, _BATCH_TIMES = 2**21, 2**15
 
 
 class WindowedDecoder(Decoder):
@@ -37,6 +37,11 @@ class WindowedDecoder(Decoder):
     stride: float | None
     aggregation: str
     module_: Network
+
+    @property
+    def is_time_locked(self) -> bool:
+        """Whether the network reads each window's time after the stimulus."""
+        return self.module_.encoder.reads_onset
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return embeddings, averaged over each trial's windows: (n_trials, width)."""

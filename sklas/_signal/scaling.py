@@ -9,6 +9,10 @@ import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
+# glibc gives freed arrays back to the system, and then pays a page fault for each page of the next,
+# until it has seen one larger array freed. This is that array: no page of it is ever touched.
+np.empty(2**25 - 2**16, dtype=np.uint8)
+
 
 def to_tensor(data: ArrayLike, device: torch.device | str = "cpu") -> Tensor:
     """Return a floating tensor that holds `data` exactly. It may share memory, so never write."""

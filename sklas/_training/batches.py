@@ -120,7 +120,10 @@ class Batches:
         length = sampling.length
         if sampling.shortest:
             length = int(torch.randint(min(sampling.shortest, length), length + 1, ()))
-        room = (batch["length"] - length).clamp(min=0)
+        lengths = (
+            batch["length"] if examples.is_ragged else torch.full_like(index, examples.n_times)
+        )
+        room = (lengths - length).clamp(min=0)
         if sampling.mode == "random":
             starts = (torch.rand(len(index), device=room.device) * (room + 1)).long()
         else:
@@ -128,10 +131,13 @@ class Batches:
         starts = starts.minimum(room)
 
         x = self._cut(index, donors, starts, length)
-        # Padding must stay zero, and a trial that has some was standardised as a whole.
-        x = torch.where((batch["length"] < length)[:, None, None], x, restandardize(x))
+        if examples.is_ragged:
+            # Padding must stay zero, and a trial that has some was standardised as a whole.
+            x = torch.where((lengths < length)[:, None, None], x, restandardize(x))
+            batch["length"] = lengths.clamp(max=length)
+        else:
+            x = restandardize(x)
         batch["onset"] = batch["onset"] + starts / sampling.sfreq
-        batch["length"] = batch["length"].clamp(max=length)
         if sampling.mask_ratio:
             batch["unmasked"], x = x, _mask_span(x, round(sampling.mask_ratio * length))
         return batch | {"x": x}

@@ -29,7 +29,8 @@ class Examples:
     read : callable
         Turns trials of one layout into a tensor of shape (trials, channels, times) on the device.
     columns : dict of Tensor
-        Values of shape (n_trials, ...), such as ``y``. ``length``, in samples, is added.
+        Values of shape (n_trials, ...), such as ``y``. If lengths differ, ``length`` is
+        added, in samples.
     budget : int
         The most bytes to keep on a CPU.
     """
@@ -50,9 +51,9 @@ class Examples:
             self.n_channels = max(self.n_channels, example.shape[1])
         self.n_times = int(self.lengths.max())
         self.device, self._dtype = example.device, example.dtype
-        self.columns = {
-            k: v.to(self.device) for k, v in (columns | {"length": self.lengths}).items()
-        }
+        self.is_ragged = bool(self.lengths.min() < self.n_times)
+        columns = columns | {"length": self.lengths} if self.is_ragged else columns
+        self.columns = {name: values.to(self.device) for name, values in columns.items()}
         if self.device.type == "cuda":
             budget = torch.cuda.mem_get_info(self.device)[0] // 2
         size = len(trials) * self.n_channels * self.n_times * example.element_size()

@@ -39,17 +39,10 @@ def load_moabb(
     Dataset
         ``X, y, prompts``. `X` is in volts; the prompts are a template filled with each label.
     """
-    try:
-        from moabb import datasets, paradigms
-    except ImportError as error:
-        raise ImportError("load_moabb needs MOABB: pip install moabb") from error
+    dataset = find_moabb_dataset(dataset) if isinstance(dataset, str) else dataset
 
-    if isinstance(dataset, str):
-        known = {kind.__name__.lower(): kind for kind in datasets.utils.dataset_list}
-        if dataset.lower() not in known:
-            near = [known[n].__name__ for n in difflib.get_close_matches(dataset.lower(), known)]
-            raise ValueError(f"MOABB has no dataset {dataset!r}. The nearest names are {near}.")
-        dataset = known[dataset.lower()]()
+    from moabb import paradigms
+
     if paradigm is None:
         kinds = {
             "imagery": paradigms.MotorImagery,
@@ -72,6 +65,20 @@ def load_moabb(
     return Dataset(
         trials, y, {label: _describe(label, dataset.paradigm) for label in np.unique(y).tolist()}
     )
+
+
+def find_moabb_dataset(name: str) -> Any:
+    """Return the MOABB dataset of this name, in any letter case."""
+    try:
+        from moabb.datasets.utils import dataset_list
+    except ImportError as error:
+        raise ImportError("Public datasets come through MOABB: pip install moabb") from error
+
+    known = {kind.__name__.lower(): kind for kind in dataset_list}
+    if name.lower() not in known:
+        near = [known[each].__name__ for each in difflib.get_close_matches(name.lower(), known)]
+        raise ValueError(f"MOABB has no dataset {name!r}. The nearest names are {near}.")
+    return known[name.lower()]()
 
 
 def _describe(label: str, task: str) -> str:

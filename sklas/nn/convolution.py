@@ -11,6 +11,7 @@ import math
 from typing import Any
 
 import torch
+from scipy.fft import next_fast_len
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -35,8 +36,7 @@ def depthwise(x: Tensor, kernels: Tensor, bias: Tensor | None = None) -> Tensor:
     kernels = F.pad(kernels, (1 - kernels.shape[1] % 2, 0))
     if x.device.type != "cpu" or not torch.is_grad_enabled():
         return _correlate(x, kernels, bias)
-    y = _Depthwise.apply(x, kernels)
-    return y if bias is None else y + bias[:, None, None]
+    return _Depthwise.apply(x, kernels, bias)
 
 
 def convolve(x: Tensor, kernels: Tensor, bias: Tensor | None = None, padding: int = 0) -> Tensor:
@@ -110,7 +110,7 @@ class TemporalSpatialConv(nn.Module):
         bias = F.linear(self.temporal.bias, spatial.sum(2), self.spatial.bias)  # type: ignore[arg-type]
         if not self.norm.training:
             kernels, bias = fold_norm(kernels, bias, self.norm)
-        maps = as_maps(convolve(x, kernels, padding=self.padding)) + bias[:, None, None]
+        maps = as_maps(convolve(x, kernels, bias, self.padding))
         return self.norm(maps) if self.norm.training else maps
 
 
@@ -121,28 +121,30 @@ def _correlate(x: Tensor, kernels: Tensor, bias: Tensor | None = None) -> Tensor
 
 
 class _Depthwise(torch.autograd.Function):
-    """oneDNN runs long depthwise kernels well forwards only, so both gradients run forwards."""
+    """oneDNN is fast on long depthwise kernels only forwards, so gradients go other ways."""
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, kernels: Tensor) -> Tensor:
+    def forward(ctx: Any, x: Tensor, kernels: Tensor, bias: Tensor | None) -> Tensor:
         ctx.save_for_backward(x, kernels)
-        return _correlate(x, kernels)
+        return _correlate(x, kernels, bias)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor | None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         x, kernels = ctx.saved_tensors
         grad_x = _correlate(grad, kernels.flip(1)) if ctx.needs_input_grad[0] else None
+        grad_bias = grad.sum((0, 2, 3)) if ctx.needs_input_grad[2] else None
         if not ctx.needs_input_grad[1]:
-            return grad_x, None
-        n_maps, length = kernels.shape
-        # Each map of each trial is one channel, with its own gradient as the kernel.
-        signals = x.permute(2, 3, 0, 1).reshape(1, 1, x.shape[3], -1).permute(0, 3, 1, 2)
-        lags = F.conv2d(
-            F.pad(signals, (length // 2, length // 2)),
-            grad.reshape(-1, 1, 1, x.shape[3]),
-            groups=signals.shape[1],
+            return grad_x, None, grad_bias
+        reach = kernels.shape[1] // 2
+        n_fft = next_fast_len(max(x.shape[3], reach + 1) + reach, real=True)
+        cross = (
+            torch.fft.rfft(x, n_fft).mul_(torch.fft.rfft(grad, n_fft).conj_physical_()).sum((0, 2))
         )
-        return grad_x, lags.reshape(-1, n_maps, length).sum(0)
+        return (
+            grad_x,
+            torch.fft.irfft(cross, n_fft).roll(reach, 1)[:, : kernels.shape[1]],
+            grad_bias,
+        )
 
 
 @functools.lru_cache(maxsize=32)

@@ -13,9 +13,7 @@ from sklearn.utils._param_validation import Interval
 from sklas._data.trials import Trials
 from sklas._signal.filterbank import zero_phase
 from sklas._signal.resampling import resample
-from sklas.preprocessing._base import TrialTransformer, apply_in_chunks
-
-_POSITIVE = Interval(Real, 0, None, closed="neither")
+from sklas.preprocessing._base import POSITIVE, TrialTransformer, apply_in_chunks
 
 
 class BandPass(TrialTransformer):
@@ -40,11 +38,11 @@ class BandPass(TrialTransformer):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "low": [_POSITIVE, None],
-        "high": [_POSITIVE, None],
+        "low": [POSITIVE, None],
+        "high": [POSITIVE, None],
         "order": [Interval(Integral, 1, None, closed="left")],
         "causal": ["boolean"],
-        "sfreq": [_POSITIVE, None],
+        "sfreq": [POSITIVE, None],
     }
 
     def __init__(
@@ -97,8 +95,8 @@ class Resample(TrialTransformer):
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "new_sfreq": [_POSITIVE],
-        "sfreq": [_POSITIVE, None],
+        "new_sfreq": [POSITIVE],
+        "sfreq": [POSITIVE, None],
     }
 
     def __init__(self, new_sfreq: float, *, sfreq: float | None = None) -> None:
@@ -125,7 +123,7 @@ class Crop(TrialTransformer):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "tmin": [Real, None],
         "tmax": [Real, None],
-        "sfreq": [_POSITIVE, None],
+        "sfreq": [POSITIVE, None],
     }
 
     def __init__(

@@ -13,6 +13,7 @@ from sklas.nn.encoders.custom import Custom
 from sklas.nn.encoders.deepconvnet import DeepConvNet
 from sklas.nn.encoders.duin import DuIN
 from sklas.nn.encoders.eegnet import EEGNet, MotorEEGNet, SpeechEEGNet, SSVEPEEGNet
+from sklas.nn.encoders.harmonic import Harmonic
 from sklas.nn.encoders.linear import Linear
 from sklas.nn.encoders.mtsnet import MTSNet
 from sklas.nn.encoders.ssvepformer import SSVEPFormer
@@ -30,6 +31,7 @@ ENCODERS: dict[str, type[Encoder]] = {
     "eegnet_mi": MotorEEGNet,
     "eegnet_speech": SpeechEEGNet,
     "eegnet_ssvep": SSVEPEEGNet,
+    "harmonic": Harmonic,
     "linear": Linear,
     "mtsnet": MTSNet,
     "ssvepformer": SSVEPFormer,

@@ -63,6 +63,8 @@ class Encoder(nn.Module):
         The fewest samples that a window may have.
     any_length : bool
         Whether a fitted encoder also takes windows of other lengths.
+    reads_onset : bool
+        Whether it uses each window's time after the stimulus.
     frozen_front : bool
         Whether ``front`` is fixed, so that training may compute its output once.
     """
@@ -70,6 +72,7 @@ class Encoder(nn.Module):
     recipe: ClassVar[Recipe] = Recipe()
     any_length = False
     frozen_front = False
+    reads_onset = False
     min_times = 1
     feature_shape: tuple[int, ...]
     front: nn.Module

@@ -24,7 +24,7 @@ class _Sizes:
     temporal_length: int = 64
     pool: int = 4
     separable_length: int = 16
-    dropout: float = 0.25
+    dropout: float = 0.5
     norm_momentum: float = 0.1
     norm_eps: float = 1e-5
 
@@ -45,10 +45,10 @@ class EEGNet(Encoder):
         The input.
     **sizes
         ``n_temporal=8`` filters of ``temporal_length=64`` samples, each with ``depth=2`` spatial
-        filters; ``pool=4``; ``separable_length=16``; ``n_maps=16``; ``dropout=0.25``.
+        filters; ``pool=4``; ``separable_length=16``; ``n_maps=16``; ``dropout=0.5``.
     """
 
-    recipe = Recipe(learning_rate=3e-3)
+    recipe = Recipe(learning_rate=6e-3, weight_decay=0.05, steps=1000, epochs=(10, 150))
     default_sizes: ClassVar[_Sizes] = _Sizes()
 
     def __init__(self, layout: Layout, **sizes: Any) -> None:
@@ -81,7 +81,7 @@ class EEGNet(Encoder):
 class MotorEEGNet(EEGNet):
     """The paper's EEGNet for motor imagery at 250 Hz. Language reads it before the last pool."""
 
-    default_sizes = _Sizes(temporal_length=80, pool=10, dropout=0.5)
+    default_sizes = _Sizes(temporal_length=80, pool=10)
 
     def language_layers(self) -> tuple[nn.Module, int]:
         """Return a plain flattening."""
@@ -91,7 +91,7 @@ class MotorEEGNet(EEGNet):
 class SSVEPEEGNet(EEGNet):
     """The paper's EEGNet for SSVEP at 250 Hz, with 96 temporal filters of 0.6 s."""
 
-    default_sizes = _Sizes(96, 1, 96, 150, 4, 9, dropout=0.5, norm_momentum=0.01, norm_eps=1e-3)
+    default_sizes = _Sizes(96, 1, 96, 150, 4, 9, norm_momentum=0.01, norm_eps=1e-3)
 
 
 class SpeechEEGNet(EEGNet):

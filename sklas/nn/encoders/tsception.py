@@ -11,11 +11,10 @@ from torch.nn import functional as F
 
 from sklas._data.block import Layout
 from sklas._data.channels import electrode
-from sklas._data.checks import CHUNK_SAMPLES
 from sklas.nn.encoders.base import Encoder
 from sklas.nn.layers import AveragePool, Dropout
 
-_POOL, _SLOPE = 8, 0.01
+_POOL, _SLOPE, _PIECE = 8, 0.01, 4096
 
 
 class TSception(Encoder):
@@ -32,6 +31,8 @@ class TSception(Encoder):
         Filters at each scale, and spatial filters.
     """
 
+    sides: Tensor
+
     def __init__(self, layout: Layout, *, n_temporal: int = 15, n_spatial: int = 15) -> None:
         super().__init__()
         lengths = [max(1, int(s * layout.rate("TSception"))) for s in (0.5, 0.25, 0.125)]
@@ -40,11 +41,12 @@ class TSception(Encoder):
             raise ValueError(
                 'TSception compares hemispheres, so it needs two channels. Try "eegnet".'
             )
-        self.hemispheres = _hemispheres(layout)
+        left, right = _hemispheres(layout)
+        self.register_buffer("sides", torch.tensor([left, right]))
         self.temporal = nn.ModuleList(nn.Conv1d(1, n_temporal, length) for length in lengths)
         self.temporal_norm = nn.BatchNorm2d(n_temporal)
         self.whole_head = nn.Conv2d(n_temporal, n_spatial, (layout.n_channels, 1))
-        self.hemisphere = nn.Conv2d(n_temporal, n_spatial, (len(self.hemispheres[0]), 1))
+        self.hemisphere = nn.Conv2d(n_temporal, n_spatial, (len(left), 1))
         self.backbone = nn.Sequential(
             *(nn.LeakyReLU(_SLOPE), AveragePool(2), nn.BatchNorm2d(n_spatial)),
             *(nn.Conv2d(n_spatial, n_spatial, (3, 1)), nn.LeakyReLU(_SLOPE), AveragePool(4)),
@@ -54,22 +56,25 @@ class TSception(Encoder):
 
     def run_front(self, x: Tensor, **context: Tensor) -> Tensor:
         """Return (batch, n_spatial, 3, steps): the whole head and each hemisphere."""
-        signals = x.flatten(0, 1)
-        scales = [_RectifiedPool.apply(signals, c.weight[:, 0], c.bias) for c in self.temporal]  # type: ignore[index]
-        maps = self.temporal_norm(
-            torch.cat(scales, 1).unflatten(0, x.shape[:2]).permute(0, 3, 1, 2)
+        signals = x.transpose(0, 1).flatten(0, 1)
+        convs: Any = self.temporal
+        keep = torch.is_grad_enabled()
+        maps = torch.cat(
+            [_RectifiedPool.apply(signals, c.weight[:, 0], c.bias, keep) for c in convs], 2
         )
+        maps = self.temporal_norm(maps[None]).view(len(maps) * x.shape[1], -1)
         # The three spatial filters run as one, with zeros on the electrodes that each ignores.
-        whole = self.whole_head.weight
-        halves = [
-            torch.zeros_like(whole).index_copy(
-                2, torch.tensor(side).to(x.device), self.hemisphere.weight
-            )
-            for side in self.hemispheres
+        whole, half = self.whole_head, self.hemisphere
+        weights = [whole.weight] + [
+            torch.zeros_like(whole.weight).index_copy(2, side, half.weight) for side in self.sides
         ]
-        biases = [self.whole_head.bias, self.hemisphere.bias, self.hemisphere.bias]
-        rows = F.conv2d(maps, torch.cat([whole, *halves]), torch.cat(biases))  # type: ignore[arg-type]
-        return rows.squeeze(2).unflatten(1, (3, -1)).transpose(1, 2)
+        biases: Any = [whole.bias, half.bias, half.bias]
+        rows = F.linear(maps.T, torch.cat(weights).flatten(1), torch.cat(biases))
+        return (
+            rows.view(len(x), -1, 3, len(whole.weight))
+            .permute(0, 3, 2, 1)
+            .contiguous(memory_format=torch.channels_last)
+        )
 
     def class_layers(self, n_classes: int) -> tuple[nn.Module, int]:
         """Return a hidden layer of 32 units."""
@@ -77,63 +82,56 @@ class TSception(Encoder):
 
 
 class _RectifiedPool(torch.autograd.Function):
-    """Convolution, leaky ReLU and pooling of (signals, times), giving (signals, steps, maps).
+    """Convolution, leaky ReLU and pooling of (signals, times), giving (maps, signals, steps).
 
     The unpooled maps are 15 times the input, so they exist only a cache-sized piece at a time,
     and the backward pass keeps just their signs.
     """
 
     @staticmethod
-    def forward(ctx: Any, x: Tensor, kernels: Tensor, bias: Tensor) -> Tensor:
-        banded, bias = _banded(kernels), bias.repeat(_POOL)
-        spans = x.unfold(1, len(banded), _POOL)
-        pooled = x.new_empty(*spans.shape[:2], len(kernels))
-        ctx.positive = []
-        for part, out in zip(_pieces(spans), _pieces(spans, pooled), strict=True):
-            maps = F.linear(part.flatten(0, 1), banded.T, bias).to(x.dtype)
-            if any(ctx.needs_input_grad):
-                ctx.positive.append(maps.clamp(min=0).sign_().to(torch.uint8))
-            maps = F.leaky_relu_(maps, _SLOPE).view(len(part), -1, 1, len(kernels))
-            out.copy_(F.avg_pool2d(maps.permute(0, 3, 1, 2), (_POOL, 1)).squeeze(3).mT)
+    def forward(ctx: Any, x: Tensor, kernels: Tensor, bias: Tensor, keep_signs: bool) -> Tensor:
+        # Dividing by the pool's size first turns its mean into a sum.
+        banded, bias = _banded(kernels) / _POOL, bias.repeat(_POOL)[:, None] / _POOL
+        pooled, ctx.signs = [], []
+        for spans in _pieces(x, banded.shape[1]):
+            maps = F.leaky_relu_(torch.mm(banded, spans.flatten(0, 1).T).add_(bias), _SLOPE)
+            pooled.append(maps.view(_POOL, len(kernels), len(spans), -1).sum(0))
+            if keep_signs:
+                ctx.signs.append(maps.sign_().to(torch.int8))
         ctx.save_for_backward(x, kernels)
-        return pooled
+        return torch.cat(pooled, 1)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, Tensor, Tensor]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
         x, kernels = ctx.saved_tensors
         banded = _banded(kernels)
-        spans = x.unfold(1, len(banded), _POOL)
-        grad_banded, grad_bias, grad_spans = (
-            torch.zeros_like(banded),
-            banded.new_zeros(banded.shape[1]),
-            [],
-        )
-        for part, above, positive in zip(
-            _pieces(spans), _pieces(spans, grad), ctx.positive, strict=True
+        pieces = _pieces(x, banded.shape[1])
+        grad_banded, grad_bias, grad_spans = torch.zeros_like(banded), 0, []
+        for spans, above, signs in zip(
+            pieces, grad.split(len(pieces[0]), 1), ctx.signs, strict=True
         ):
-            slopes = positive.to(x.dtype).clamp_(min=_SLOPE)
-            grad_maps = slopes.mul_(torch.cat([above.flatten(0, 1) / _POOL] * _POOL, 1))
-            grad_banded.addmm_(part.flatten(0, 1).T, grad_maps)
-            grad_bias += grad_maps.sum(0)
+            slopes = signs.to(x.dtype).clamp_(min=_SLOPE)
+            slopes.view(_POOL, len(kernels), -1).mul_(above.flatten(1) / _POOL)
+            grad_banded.addmm_(slopes, spans.flatten(0, 1))
+            grad_bias = grad_bias + slopes.sum(1).view(_POOL, -1).sum(0)
             if ctx.needs_input_grad[0]:
-                grad_spans.append((grad_maps @ banded.T).view(part.shape))
-        shifts = grad_banded.unflatten(1, (_POOL, -1)).unfold(0, kernels.shape[1], 1)
+                grad_spans.append((slopes.T @ banded).view(spans.shape))
         grad_x = None
         if grad_spans:
-            grad_x = torch.ops.aten.unfold_backward(
-                torch.cat(grad_spans), x.shape, 1, len(banded), _POOL
-            )
-        return grad_x, shifts.diagonal().sum(-1), grad_bias.view(_POOL, -1).sum(0)
+            fold = torch.ops.aten.unfold_backward
+            grad_x = fold(torch.cat(grad_spans), x.shape, 1, banded.shape[1], _POOL)
+        shifts = grad_banded.unflatten(0, (_POOL, -1)).unfold(2, kernels.shape[1], 1)
+        return grad_x, shifts.diagonal(dim1=0, dim2=2).sum(-1), grad_bias, None  # type: ignore[return-value]
 
 
 def _banded(kernels: Tensor) -> Tensor:
     """Return the matrix that gives all maps at the samples of one pool, from their input span."""
-    return torch.cat([F.pad(kernels, (shift, _POOL - 1 - shift)) for shift in range(_POOL)]).T
+    return torch.cat([F.pad(kernels, (shift, _POOL - 1 - shift)) for shift in range(_POOL)])
 
 
-def _pieces(spans: Tensor, values: Tensor | None = None) -> tuple[Tensor, ...]:
-    size = max(1, CHUNK_SAMPLES // spans[0].numel()) if spans.device.type == "cpu" else len(spans)
-    return (spans if values is None else values).split(size)
+def _pieces(x: Tensor, span: int) -> tuple[Tensor, ...]:
+    spans = x.unfold(1, span, _POOL)
+    return spans.split(max(1, _PIECE // spans.shape[1]) if x.device.type == "cpu" else len(x))
 
 
 def _hemispheres(layout: Layout) -> tuple[list[int], list[int]]:

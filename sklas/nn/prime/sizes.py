@@ -1,0 +1,21 @@
+"""The dimensions of EEG-PRIME."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+TOKEN_SAMPLES, MAX_TOKENS = 100, 20
+
+
+class Size(NamedTuple):
+    """The tokenizer's maps, the token width and heads, both depths, and the number of queries."""
+
+    n_maps: int
+    width: int
+    n_heads: int
+    depth: int
+    query_depth: int
+    n_queries: int
+
+
+SIZES = {"paper": Size(64, 256, 8, 12, 4, 8), "small": Size(24, 64, 4, 2, 2, 4)}
