@@ -68,7 +68,7 @@ class StreamBuffer:
         power = np.einsum("ct,ct->t", chunk, chunk)
         is_finite = np.isfinite(power)
         edges = {*range(0, size, _PIECE), size}
-        if not is_finite.all():
+        if np.count_nonzero(is_finite) < size:
             edges.update((np.flatnonzero(np.diff(is_finite)) + 1).tolist())
         gaps = set() if timestamps is None else self._gaps(timestamps)
         for start, stop in pairwise(sorted(edges | gaps)):
@@ -137,12 +137,10 @@ class StreamBuffer:
 
     def _store(self, piece: NDArray[Any], times: NDArray[Any], power: NDArray[Any]) -> None:
         self.first = max(self.first, self.count - self._history)
-        rows = ((self._samples, piece), (self._times, times), (self._raw_power, power))
         if self.count - self._offset + len(times) > len(self._times):
             kept = slice(self.first - self._offset, self.count - self._offset)
-            for held, _ in rows:
+            for held in (self._samples, self._times, self._raw_power):
                 held[..., : self.count - self.first] = held[..., kept]
             self._offset = self.first
-        at = self.count - self._offset
-        for held, new in rows:
-            held[..., at : at + len(times)] = new
+        at = slice(self.count - self._offset, self.count - self._offset + len(times))
+        self._samples[:, at], self._times[at], self._raw_power[at] = piece, times, power

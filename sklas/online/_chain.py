@@ -44,7 +44,8 @@ class Chain:
     @property
     def layout(self) -> Layout | None:
         """What the decoder was fitted on, if it is one of ours."""
-        return getattr(self.decoder, "layout_", None)
+        before_unifying = getattr(self.decoder, "source_layout_", None)
+        return before_unifying or getattr(self.decoder, "layout_", None)
 
     @property
     def decision_time(self) -> float | None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
 
 from sklas._data.trials import Trials
@@ -22,6 +22,9 @@ from sklas._signal.calibration import temperature_at
 from sklas._signal.scaling import restandardize
 
 Scorer = Callable[[NDArray[np.float64]], NDArray[np.float64]]
+
+_CONVOLUTION = torch.ops.aten.convolution.default
+_SMALL_MATRICES = 2**17
 
 
 class TracedNetwork:
@@ -50,8 +53,7 @@ class TracedNetwork:
         candidates = _encode_candidates(decoder)
 
         def score(window: NDArray[np.float64]) -> NDArray[np.float64]:
-            # Optimising would stall some early call, and again after each change of candidates.
-            with torch.inference_mode(), torch.jit.optimized_execution(False):
+            with torch.inference_mode():
                 return graph(torch.from_numpy(window), candidates).numpy()
 
         try:
@@ -74,6 +76,8 @@ def _trace(decoder: WindowedDecoder, probe: Trials) -> Any:
     candidates, module = _encode_candidates(decoder), decoder.module_
     if x.device.type != "cpu" or x.shape != probe.shape or not torch.is_tensor(candidates):
         return None
+    if any(isinstance(part, nn.RNNBase) for part in module.modules()):
+        return None  # The trace would unroll it, which takes many seconds.
     temperature = temperature_at(decoder.temperatures_, x.shape[2])
 
     def probabilities(window: Tensor, candidates: Tensor) -> Tensor:
@@ -84,7 +88,18 @@ def _trace(decoder: WindowedDecoder, probe: Trials) -> Any:
     with warnings.catch_warnings(action="ignore"):
         try:
             # jit.trace would fix a branch on the data in silence; make_fx refuses to.
-            graph = make_fx(probabilities)(*inputs).eval()
+            graph = make_fx(probabilities, {_CONVOLUTION: _as_product})(*inputs).eval()
             return torch.jit.freeze(torch.jit.trace(graph, inputs, check_trace=False)).forward
         except Exception:  # A user's encoder can fail to trace in any way, and still predict.
             return None
+
+
+def _as_product(x: Tensor, kernels: Tensor, bias: Tensor | None, *options: Any) -> Any:
+    """Write a small depthwise convolution as a matrix product, which is quicker to set going."""
+    n_maps, n_times = x.shape[1], x.shape[-1]
+    is_depthwise = x.shape == (1, len(kernels), 1, n_times) and options[-1] == n_maps
+    if not is_depthwise or bias is not None or n_maps * n_times**2 > _SMALL_MATRICES:
+        return NotImplemented
+    impulses = torch.eye(n_times)[:, None, None].expand(-1, n_maps, 1, -1)
+    responses = _CONVOLUTION(impulses, kernels, None, *options)[:, :, 0].transpose(0, 1)
+    return x[0].contiguous().bmm(responses.contiguous())[None]

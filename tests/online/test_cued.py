@@ -9,12 +9,13 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 
-from sklas import Trials
+from sklas import LaSClassifier, Trials
 from sklas.online import CuedDecoder, DynamicStopping, SlidingDecoder
 from sklas.preprocessing import BandPass, Crop
 
 SFREQ, LENGTH = 128, 192
 ONSETS = 1.5 * np.arange(8)
+PHASED = {f"{f}.0 Hz": f"An SSVEP at {f} Hz with phase 0 degrees." for f in (11, 14, 8)}
 
 
 def cued(estimator, onsets=ONSETS, **options):
@@ -151,3 +152,16 @@ def test_misuse_is_refused(stopper, fbcca):
         cued(fbcca, [np.nan], min_time=1.5)
     with pytest.raises(ValueError, match="no entry for"):
         cued(fbcca, min_time=1.5).start_trial(candidates=["unheard of"])
+
+
+def test_a_time_locked_model_is_told_its_onset_and_cannot_slide(ssvep, recording):
+    clf = LaSClassifier("harmonic", prompts=PHASED, text_encoder="random", max_epochs=1)
+    late = ssvep.X[..., 16:]
+    clf.set_params(random_state=0).fit(late, ssvep.y)
+    decisions = cued(clf, ONSETS[:2], min_time=0.5, max_time=1.25, stride=0.5).push(recording)
+    expected = [clf.predict_proba(late[i, :, :n])[0] for i in (0, 1) for n in (64, 128, 160)]
+    assert_allclose([decision.probabilities for decision in decisions], expected, rtol=1e-3)
+    with pytest.raises(ValueError, match="Use CuedDecoder"):
+        SlidingDecoder(clf, sfreq=SFREQ)
+    with pytest.raises(ValueError, match="correct each onset"):
+        cued(clf, tmin=0.2)

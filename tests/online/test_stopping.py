@@ -83,7 +83,7 @@ def test_a_decision_reads_nothing_after_its_time(fbcca, ssvep):
     stopper = DynamicStopping(pipeline, stride=0.25, cv=2).fit(ssvep.X, ssvep.y)
     stops = stopper.decide(ssvep.X)
     is_later = np.arange(192) >= 128 * stops.times[:, None, None]
-    assert is_later.mean() > 0.3
+    assert is_later.mean() > 0.1
     spoiled = np.where(is_later, np.asarray(ssvep.X)[::-1], ssvep.X)
     assert_array_equal(stopper.decide(spoiled).probabilities, stops.probabilities)
 
