@@ -1,0 +1,52 @@
+"""``sklas predict``."""
+
+from __future__ import annotations
+
+import sys
+from argparse import Namespace
+from dataclasses import replace
+
+import pandas as pd
+
+from sklas import load
+from sklas._cli.classes import read_classes, tidy
+from sklas._cli.console import say
+from sklas._cli.cutting import cut_trials
+from sklas._cli.output import as_csv, check_writable
+from sklas._cli.preparation import Preparation
+from sklas._cli.sources import open_recordings
+from sklas._data.atomic import replacing
+
+
+def run(options: Namespace) -> None:
+    """Cut trials as ``fit`` did, and write each one's prediction and probabilities."""
+    classes = read_classes(options)
+    model = load(options.model, device=options.device, text_encoder=options.text_encoder)
+    if not hasattr(model, "preparation_"):
+        raise ValueError(
+            f"{options.model}: this model does not say how its trials were cut. Use one written "
+            "by sklas fit, or apply this one in Python with sklas.load."
+        )
+    recordings = open_recordings(options)
+    if options.output:
+        inputs = [options.model, options.class_table, *(each.name for each in recordings)]
+        check_writable(options.output, inputs)
+
+    preparation = Preparation(**model.preparation_)
+    labels = preparation.labels
+    if classes:
+        model.set_params(prompts=classes.prompts, candidates=list(classes.prompts))
+        labels = labels | classes.labels
+    if options.events:
+        labels = {event: labels.get(event, "") for event in map(tidy, options.events)}
+    X, index = cut_trials(recordings, replace(preparation, labels=labels))
+
+    names, probabilities = model.classes_, model.predict_proba(X)
+    index["predicted"] = names[probabilities.argmax(1)]
+    table = index.join(pd.DataFrame(probabilities.round(6), columns=[f"p({k})" for k in names]))
+    if not options.output:
+        sys.stdout.write(as_csv(table))
+        return
+    with replacing(options.output) as scratch:
+        scratch.write_text(as_csv(table), encoding="utf-8")
+    say(f"Wrote {len(table)} trials to {options.output}")

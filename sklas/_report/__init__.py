@@ -1,0 +1,1 @@
+"""The report of ``sklas evaluate``: findings in words, and one self-contained HTML page."""
