@@ -1,5 +1,7 @@
+from . import adaptation as adaptation
 from . import datasets as datasets
 from . import inspection as inspection
+from . import metrics as metrics
 from . import model_selection as model_selection
 from . import nn as nn
 from . import online as online
@@ -12,5 +14,7 @@ from ._estimators.fbcsp import FBCSPLDA as FBCSPLDA
 from ._estimators.las import LaSClassifier as LaSClassifier
 from ._estimators.prime import PrimeDecoder as PrimeDecoder
 from ._estimators.saving import load as load
+from ._estimators.tdca import TDCA as TDCA
+from ._estimators.trca import TRCA as TRCA
 
 __version__: str
