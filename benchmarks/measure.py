@@ -55,3 +55,9 @@ def report(name, rows, key=None):
         table = pd.concat([earlier[~earlier[key].isin(table[key])], table])
     RESULTS.mkdir(exist_ok=True)
     table.to_csv(path, index=False)
+
+
+def calibration_error(confidence, right, n_bins=10):
+    """Return the expected calibration error, over bins of equal width."""
+    bins = np.minimum((confidence * n_bins).astype(int), n_bins - 1)
+    return np.abs(np.bincount(bins, confidence - right)).sum() / len(right)

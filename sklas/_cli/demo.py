@@ -64,9 +64,8 @@ def _new_frequency() -> None:
     decoder.set_params(prompts={**prompts, label: sentence}, candidates=list(freqs))
     for name, model in (("LaS, harmonic", decoder), ("FBCCA", FBCCA(freqs).fit(X))):
         right = model.predict(X[is_new]) == y[is_new]
-        print(
-            f"  {name:<14}{right.mean():.2f} on all six, {right[y[is_new] == label].mean():.2f} on {label}"
-        )
+        added = right[y[is_new] == label].mean()
+        print(f"  {name:<14}{right.mean():.2f} on all six, {added:.2f} on {label}")
 
 
 def _text_encoder(texts: list[str]) -> str:

@@ -13,6 +13,8 @@ from pathlib import Path
 def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` if, and only if, the block succeeds."""
     target = Path(path).expanduser().resolve()
+    if target.is_dir():
+        raise ValueError(f"{path} is a folder. Give the name of a file.")
     target.parent.mkdir(parents=True, exist_ok=True)
     scratch = target.with_name(f".{uuid.uuid4().hex}{target.suffix}")
     try:

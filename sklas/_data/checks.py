@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -47,6 +48,13 @@ def as_trials(
         trials = trials.with_subjects(subjects)
     _check_finite(trials)
     return trials if sfreq is None else trials.map(lambda part: _at_rate(part, sfreq, "sfreq="))
+
+
+def reference_layout(trials: Trials) -> Layout:
+    """Return the layout for a model to read: the first that says the most about its channels."""
+    best = max(trials.layouts, key=lambda layout: (layout.n_channels, layout.ch_names is not None))
+    rates = (layout.sfreq for layout in trials.layouts if layout.sfreq)
+    return best if best.sfreq else replace(best, sfreq=next(rates, None))
 
 
 def conform(trials: Trials, fitted: Layout) -> Trials:

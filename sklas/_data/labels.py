@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterable, Mapping
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,16 @@ def code_names(mapping: Mapping[Any, Any], labels: list[Any], name: str) -> dict
     """
     keys = list(mapping)
     if all(label in mapping for label in labels):
+        if (
+            are_codes(labels)
+            and len(keys) > len(labels)
+            and all(isinstance(k, Integral) for k in keys)
+        ):
+            warnings.warn(
+                f"{name} has more keys than the labels {labels}. If scikit-learn made these codes "
+                "from other numbers, they now find the wrong entries; string labels are safe.",
+                stacklevel=2,
+            )
         return {}
     if not are_codes(labels):
         raise _missing(mapping, labels, name)

@@ -195,7 +195,8 @@ class Trials:
     def groups(self) -> NDArray[np.str_]:
         """``"dataset/id"`` for each trial: subjects that stay distinct across datasets."""
         pairs = zip(self.datasets, self._subjects, strict=True)
-        return np.array(["/".join(str(p) for p in pair if p is not None) for pair in pairs], str)
+        names = [("" if d is None else f"{d}/") + ("" if s is None else str(s)) for d, s in pairs]
+        return np.array(names, str)
 
     @property
     def has_subject(self) -> NDArray[np.bool_]:
@@ -328,7 +329,9 @@ class Trials:
 def _signal_array(data: ArrayLike) -> NDArray[Any]:
     if np.ma.is_masked(data):
         data = np.ma.filled(np.ma.asarray(data, dtype=float), np.nan)
-    array = np.asarray(data)
+    if isinstance(data, list | tuple) and len({np.shape(trial) for trial in data}) > 1:
+        raise ValueError("These trials differ in shape. Join them with Trials.concat.")
+    array = np.asarray(data.detach().cpu() if hasattr(data, "detach") else data)
     if array.ndim != 3 or 0 in array.shape[1:]:
         hint = " For one trial, pass X[None]." if array.ndim == 2 else ""
         raise ValueError(

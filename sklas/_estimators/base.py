@@ -196,7 +196,7 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
     def _calibrate(self, trials: Trials, y: NDArray[np.intp], lengths: list[int]) -> None:
         """Fit a temperature on held-out trials, read up to each of `lengths` samples."""
         labels = self.seen_classes_.tolist()
-        self.temperatures_ = {
+        self.temperatures_ = self.temperatures_ | {
             length: fit_temperature(self._score(trials[..., :length], labels), y)[0]
             for length in lengths
         }

@@ -16,7 +16,8 @@ from sklearn.utils.validation import check_array, check_is_fitted
 from torch import Tensor
 
 from sklas._data.block import Layout
-from sklas._data.checks import conform, holds_trials
+from sklas._data.channels import electrode
+from sklas._data.checks import conform, holds_trials, reference_layout
 from sklas._data.trials import Trials
 from sklas._estimators.base import FRACTION, encode_labels
 from sklas._estimators.network import COUNT, NetworkDecoder
@@ -113,11 +114,10 @@ class EncoderDecoder(NetworkDecoder):
     def _fit(self, trials: Trials, y: NDArray[np.intp]) -> None:
         self.built_with_ = {name: getattr(self, name) for name in self._architecture}
         self.built_with_["encoder_params"] = dict(self.encoder_params or {})
-        widest = max(trials.layouts, key=lambda layout: layout.n_channels)
+        widest = reference_layout(trials)
         self.layout_ = replace(widest, n_times=self._window_length(trials, self._recipe))
         self.subject_layouts_ = None
-        montages = {(t.n_channels, frozenset(t.ch_names or ())) for t in trials.layouts}
-        if len(montages) > 1 if self.per_subject == "auto" else self.per_subject:
+        if _electrodes_differ(trials) if self.per_subject == "auto" else self.per_subject:
             self.subject_layouts_ = _at_rate_of(_layouts_by_subject(trials), widest)
         trials = self._conform(trials)
         self._check_decision_time()
@@ -198,7 +198,8 @@ class EncoderDecoder(NetworkDecoder):
             who = f"the subjects {unknown}" if trials.has_subject.all() else "trials without an id"
             raise ValueError(
                 f"There is no front end for {who}; there are for {list(layouts)}. Give ids with "
-                "Trials(X, subjects=...), and train a new subject's with add_subjects(X, y)."
+                "Trials(X, subjects=...), and train a new subject's with add_subjects(X, y). "
+                "Scalp montages that differ can instead be made alike with UnifyMontage."
             )
         members = {group: np.flatnonzero(groups == group) for group in np.unique(groups)}
         return Trials.gather((at, conform(trials[at], layouts[g])) for g, at in members.items())
@@ -214,6 +215,11 @@ class EncoderDecoder(NetworkDecoder):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array = self.encoder == "linear"
         return tags
+
+
+def _electrodes_differ(trials: Trials) -> bool:
+    named = {frozenset(map(electrode, t.ch_names)) for t in trials.layouts if t.ch_names}
+    return len(named) > 1 or len({layout.n_channels for layout in trials.layouts}) > 1
 
 
 def _layouts_by_subject(trials: Trials) -> dict[str, Layout]:

@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from sklearn.utils._param_validation import Interval
 
-from sklas._data.checks import CHUNK_SAMPLES, chunks
+from sklas._data.checks import CHUNK_SAMPLES, chunks, reference_layout
 from sklas._data.labels import code_names, look_up, sorted_labels
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder, encode_labels
@@ -97,18 +97,21 @@ class FBCCA(Decoder):
         )
 
     def _fit(self, trials: Trials, y: NDArray[np.intp] | None) -> None:
-        self.layout_ = trials.layouts[0]
+        self.layout_ = reference_layout(trials)
         self.code_names_ = code_names(self.freqs, self.seen_classes_.tolist(), "freqs")
         freqs = self._frequencies(self.seen_classes_.tolist())
         freqs += self._frequencies(self.classes_.tolist())
         self.bands_ = ssvep_bands(self.bands, self._rate, min(8, *freqs), max(freqs))
         trials = self._until_decision(self._conform(trials))
         n_times = max(layout.n_times for layout in trials.layouts)
-        # Without labels, a rough figure: a lead of 0.1 in one second is worth one nat.
-        self.temperatures_ = {round(self._rate): 0.1}
         if y is not None and len(self.seen_classes_) > 1:
             sample = np.random.default_rng(0).permutation(len(y))[:_MOST_CALIBRATION_TRIALS]
-            self._calibrate(trials[sample], y[sample], [n_times])
+            shortest = 2 * (self.layout_.n_channels + 2 * self.n_harmonics)
+            lengths = [n_times // share for share in (2, 4, 8) if n_times // share >= shortest]
+            self._calibrate(trials[sample], y[sample], [n_times, *lengths])
+        else:
+            # Without labels, a rough figure: a lead of 0.1 in one second is worth one nat.
+            self.temperatures_ = {round(self._rate): 0.1}
 
     def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
         freqs = self._frequencies(labels)

@@ -13,7 +13,7 @@ from sklearn.covariance import ledoit_wolf_shrinkage, shrunk_covariance
 from sklearn.utils._param_validation import Interval
 from torch import Tensor
 
-from sklas._data.checks import chunks
+from sklas._data.checks import chunks, reference_layout
 from sklas._data.trials import Trials
 from sklas._estimators.base import FRACTION, Decoder
 from sklas._signal.calibration import fit_temperature
@@ -98,16 +98,22 @@ class FBCSPLDA(Decoder):
         return features.transpose(1, 0, 2)[:, self.selected_]
 
     def _fit(self, trials: Trials, y: NDArray[np.intp]) -> None:
-        self.layout_ = trials.layouts[0]
+        self.layout_ = reference_layout(trials)
         sfreq = self.layout_.rate("FBCSPLDA")
         defaults = [(low, low + 4) for low in range(4, 40, 4) if low == 4 or low + 4 < sfreq / 2]
         self.bands_ = check_bands(defaults if self.bands is None else self.bands, sfreq)
-        covariances = self._covariances(self._conform(trials))
+        trials = self._conform(trials)
+        covariances = self._covariances(trials)
         held = hold_out(trials, y, self.validation_fraction, seed=0)
         if held.any():
             features = self._fit_discriminants(covariances, np.where(held, -1, y))
             temperature, _ = fit_temperature(self._discriminate(features[:, held]), y[held])
             self.temperatures_ = {self.layout_.n_times: temperature}
+            if self.decision_time is not None:
+                length = min(
+                    self.layout_.samples(self.decision_time, "decision_time"), self.layout_.n_times
+                )
+                self._calibrate(trials[held], y[held], [length])
         self._fit_discriminants(covariances, y)
 
     def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:

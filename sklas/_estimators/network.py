@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
+import re
 from dataclasses import replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -110,7 +111,7 @@ class NetworkDecoder(WindowedDecoder):
         """Name this run, so that folds and other settings never resume from each other."""
         ignored = ("checkpoint_dir", "verbose", "device")
         params = {k: v for k, v in self.get_params(deep=False).items() if k not in ignored}
-        params = {k: type(v).__name__ if callable(v) else v for k, v in params.items()}
+        params = {k: _name_of(v) if callable(v) else v for k, v in params.items()}
         sample = trials[:: max(1, len(trials) // 64)]
         signal = [np.asarray(part).tobytes() for _, part in chunks(sample)]
         return joblib.hash([repr(params), repr(trials.layouts), trials.groups, y, signal])
@@ -176,6 +177,8 @@ class NetworkDecoder(WindowedDecoder):
                 checkpoint=checkpoints[1],
             )
             everything = Batches(examples, np.arange(len(trials)), sampling, batch_size)
+            if prepare and y is not None:
+                self._prepare_backbone(Batches(examples, np.arange(len(trials)), tiles, batch_size))
             self.history_ += train(objective, everything, run)
             self._after_training(objective)
         for path in filter(None, checkpoints):
@@ -188,33 +191,34 @@ class NetworkDecoder(WindowedDecoder):
     def _prepared(self, batches: Batches, sampling: Sampling, prepare: bool) -> Examples:
         """Let the encoder read the training trials, and run a frozen front end once."""
         encoder, examples = self.module_.encoder.eval(), batches.examples
-
-        def front(batch: dict[str, Tensor]) -> Tensor:
-            return (
-                batch["maps"]
-                if "maps" in batch
-                else encoder.run_front(batch["x"], **context_of(batch))
-            )
-
         if prepare:
             encoder.prepare(batches)
         if encoder.frozen_front and sampling.reads_whole(examples):
             everything = Batches(
                 examples, np.arange(len(examples)), batches.sampling, batches.batch_size
             )
-            batches.examples = examples = examples.with_maps(
-                torch.cat([front(b) for b in everything])
-            )
+            batches.examples = examples.with_maps(torch.cat([self._front(b) for b in everything]))
         if prepare:
-            encoder.prepare_backbone((front(batch), batch["y"]) for batch in batches)
-        return examples
+            self._prepare_backbone(batches)
+        return batches.examples
+
+    @torch.no_grad()
+    def _prepare_backbone(self, batches: Batches) -> None:
+        self.module_.encoder.prepare_backbone((self._front(batch), batch["y"]) for batch in batches)
+
+    def _front(self, batch: dict[str, Tensor]) -> Tensor:
+        if "maps" in batch:
+            return batch["maps"]
+        return self.module_.encoder.run_front(batch["x"], **context_of(batch))
 
     def _calibration_lengths(self, trials: Trials) -> list[int]:
         """List doubling lengths, so that probabilities hold at any later ``decision_time``."""
         window, longest = self.layout_.n_times, max(layout.n_times for layout in trials.layouts)
-        shortest = self._sampling().shortest
-        lengths = [window * 2**step for step in range(-1, 6)] + [longest, shortest or window]
-        return sorted({n for n in lengths if (shortest or window) <= n <= longest})
+        encoder = self.module_.encoder
+        shortest = self._sampling().shortest or (window // 2 if encoder.any_length else window)
+        shortest = min(max(shortest, encoder.min_times), window)
+        lengths = [shortest, window // 2, longest, *(window * 2**step for step in range(6))]
+        return sorted({length for length in lengths if shortest <= length <= longest})
 
     def _saved_state(self) -> dict[str, Any]:
         state = super()._saved_state()
@@ -232,3 +236,8 @@ class NetworkDecoder(WindowedDecoder):
         if "module_" in state and next(self.module_.parameters()).device.type != "cpu":
             state["module_"] = copy.deepcopy(self.module_).cpu()
         return state
+
+
+def _name_of(code: Any) -> str:
+    """Describe a user's function or module in a way that is the same in every process."""
+    return re.sub(r" at 0x\w+", "", repr(code))

@@ -25,6 +25,15 @@ _CLASSES = {
     "Layout": "sklas._data.block:Layout",
     "PrimeDecoder": "sklas:PrimeDecoder",
     "TextEmbedder": "sklas._text.embedder:TextEmbedder",
+    "TDCA": "sklas:TDCA",
+    "TRCA": "sklas:TRCA",
+    "DualProLIP": "sklas.adaptation:DualProLIP",
+    "FineTune": "sklas.adaptation:FineTune",
+    "LinearProbe": "sklas.adaptation:LinearProbe",
+    "LPPlusPlus": "sklas.adaptation:LPPlusPlus",
+    "MLPProbe": "sklas.adaptation:MLPProbe",
+    "ProLIP": "sklas.adaptation:ProLIP",
+    "SubjectAdapter": "sklas.adaptation:SubjectAdapter",
 }
 _CODE_PARAMETERS = ("encoder", "text_encoder")
 

@@ -143,12 +143,15 @@ class WindowedDecoder(Decoder):
             if length == x.shape[2]:
                 yield positions, x, {name: values[positions] for name, values in columns.items()}
                 continue
-            windows = x.unfold(2, length, self._stride)
-            n_windows, batch_size = windows.shape[2], max(1, budget // (x.shape[1] * length))
-            for first in range(0, len(x) * n_windows, batch_size):
-                items = np.arange(first, min(first + batch_size, len(x) * n_windows))
-                rows, steps = np.divmod(items, n_windows)
+            # A last window ends with the trial, so that no sample goes unread.
+            room = x.shape[2] - length
+            starts, windows = np.r_[0 : room : self._stride, room], x.unfold(2, length, 1)
+            n_items, batch_size = len(x) * len(starts), max(1, budget // (x.shape[1] * length))
+            for first in range(0, n_items, batch_size):
+                rows, steps = np.divmod(
+                    np.arange(first, min(first + batch_size, n_items)), len(starts)
+                )
                 context = {name: values[positions[rows]] for name, values in columns.items()}
-                delays = steps * self._stride / (layout.sfreq or 1.0)
+                delays = starts[steps] / (layout.sfreq or 1.0)
                 context["onset"] += torch.from_numpy(delays).to(context["onset"])
-                yield positions[rows], restandardize(windows[rows, :, steps]), context
+                yield positions[rows], restandardize(windows[rows, :, starts[steps]]), context

@@ -15,7 +15,7 @@ from torch import Tensor
 Band = tuple[float, float]
 
 # Up to this length, one product with the filter's matrix beats running the recursion.
-_LONGEST_MATRIX = 640
+_LONGEST_MATRIX = 512
 
 
 def check_bands(bands: Sequence[Sequence[float]], sfreq: float) -> tuple[Band, ...]:
@@ -108,7 +108,7 @@ def _run_filters(data: NDArray[Any], bands: tuple[Band, ...], sfreq: float) -> N
     return filtered
 
 
-@functools.lru_cache(maxsize=16)
+@functools.lru_cache(maxsize=48)
 @torch.inference_mode(False)
 def _filter_matrices(bands: tuple[Band, ...], sfreq: float, n_times: int) -> Tensor:
     return torch.from_numpy(_run_filters(np.eye(n_times), bands, sfreq))

@@ -65,7 +65,7 @@ class RandomHeadset(nn.Module):
 
 
 def _random_band_pass(x: Tensor) -> Tensor:
-    """Pass from somewhere in 1-9 Hz to somewhere in 25-70 Hz, like a zero-phase Butterworth filter."""
+    """Pass from a random edge in 1-9 Hz to one in 25-70 Hz, without shifting phase."""
     low, high = torch.rand(2, len(x), 1, 1, device=x.device)
     freqs = torch.fft.rfftfreq(x.shape[2], 1 / TEMPLATE_SFREQ, device=x.device)
     gain = 1 / (1 + ((1 + 8 * low) / freqs) ** 8 + (freqs / (25 + 45 * high)) ** 8)

@@ -96,10 +96,12 @@ class TemporalSpatialConv(nn.Module):
     (maps × electrodes × times) array between them is never formed.
     """
 
-    def __init__(self, n_channels: int, n_maps: int, length: int, padding: int = 0) -> None:
+    def __init__(
+        self, n_channels: int, n_maps: int, length: int, padding: int = 0, bias: bool = True
+    ) -> None:
         super().__init__()
         self.temporal = nn.Conv2d(1, n_maps, (1, length), padding=(0, padding))
-        self.spatial = nn.Conv2d(n_maps, n_maps, (n_channels, 1))
+        self.spatial = nn.Conv2d(n_maps, n_maps, (n_channels, 1), bias=bias)
         self.norm = nn.BatchNorm2d(n_maps)
         self.padding = padding
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sklas._data.block import Layout
-from sklas._data.checks import as_trials, chunks, conform
+from sklas._data.channels import electrode
+from sklas._data.checks import as_trials, chunks, conform, reference_layout
 from sklas._data.trials import Trials
 from sklas.preprocessing._base import TrialTransformer, apply_in_chunks
 
@@ -40,9 +42,11 @@ class EuclideanAlignment(TrialTransformer):
 
     def fit(self, X: Any, y: Any = None, subjects: ArrayLike | None = None) -> Self:
         """Find the reference of each subject in `X`, or in `subjects` of shape (n_trials,)."""
+        trials = as_trials(X, subjects=subjects)
+        self.layout_ = reference_layout(trials)
         self.references_ = {
-            group: (own.layouts[0], _whitener(own))
-            for group, _, own in _by_subject(as_trials(X, subjects=subjects))
+            group: (own.layouts[0], _whitener(conform(own, own.layouts[0])))
+            for group, _, own in _by_subject(trials)
         }
         return self
 
@@ -53,13 +57,17 @@ class EuclideanAlignment(TrialTransformer):
 
     def transform(self, X: Any, subjects: ArrayLike | None = None) -> Trials:
         """Align an array of shape (n_trials, n_channels, n_times), ``Epochs`` or ``Trials``."""
-        return self._align(as_trials(X, subjects=subjects), None)
+        return self._align(
+            as_trials(X, subjects=subjects, like=getattr(self, "layout_", None)), None
+        )
 
     def _align(self, trials: Trials, references: dict[str, Any] | None) -> Trials:
         aligned = []
         for group, positions, own in _by_subject(trials):
             layout, whitener = references[group] if references else self._reference(group, own)
-            aligned.append((positions, _multiply(whitener, conform(own, layout))))
+            aligned.append(
+                (positions, _multiply(whitener, conform(own, replace(layout, sfreq=None))))
+            )
         return Trials.gather(aligned)
 
     def _reference(self, group: str, trials: Trials) -> tuple[Layout, NDArray[Any]]:
@@ -73,11 +81,19 @@ class EuclideanAlignment(TrialTransformer):
                 f"mixed classes, got {len(trials)}. Pass more at once, or first fit this step "
                 "alone on that subject's unlabelled trials."
             )
-        return trials.layouts[0], _whitener(trials)
+        layout, fitted_layout = trials.layouts[0], getattr(self, "layout_", None)
+        # Whitening mixes channels, so those that the fit lacked must go before it, not after.
+        if fitted_layout and set() < _electrodes(fitted_layout) < _electrodes(layout):
+            layout = fitted_layout
+        return layout, _whitener(conform(trials, layout))
 
 
 # With fewer, the reference is mostly the trials' own classes, and whitening erases them.
 _FEWEST_TRIALS = 6
+
+
+def _electrodes(layout: Layout) -> set[str]:
+    return set(map(electrode, layout.ch_names or ()))
 
 
 def _by_subject(trials: Trials) -> Iterator[tuple[str, NDArray[np.intp], Trials]]:
@@ -92,7 +108,7 @@ def _whitener(trials: Trials) -> NDArray[Any]:
 
     size = trials.layouts[0].n_channels
     total = np.zeros((size, size))
-    for _, part in chunks(conform(trials, trials.layouts[0])):
+    for _, part in chunks(trials):
         data = _centred(np.asarray(part, dtype=float))
         total += (data @ data.swapaxes(1, 2)).sum(0) / data.shape[2]
     power = np.trace(total) / size or 1.0

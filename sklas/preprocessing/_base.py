@@ -12,20 +12,21 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 from sklearn.utils._param_validation import Interval
 
-from sklas._data.checks import as_trials, chunks
+from sklas._data.checks import as_trials, chunks, reference_layout
 from sklas._data.trials import Trials
 
 POSITIVE = Interval(Real, 0, None, closed="neither")
 
 
 class TrialTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
-    """A step that learns nothing in ``fit``. A subclass writes ``_transform`` for one layout."""
+    """A step that also works unfitted. A subclass writes ``_transform`` for one layout."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check the parameters. Nothing is learned."""
+        """Note the rate and start time, which bare arrays are later taken to have."""
         self._validate_params()
+        self.layout_ = reference_layout(as_trials(X, sfreq=getattr(self, "sfreq", None)))
         return self
 
     def transform(self, X: Any) -> Trials:
@@ -34,7 +35,7 @@ class TrialTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=No
         return self._as_trials(X).map(self._transform)
 
     def _as_trials(self, X: Any) -> Trials:
-        return as_trials(X, sfreq=getattr(self, "sfreq", None))
+        return as_trials(X, sfreq=getattr(self, "sfreq", None), like=getattr(self, "layout_", None))
 
     def _transform(self, trials: Trials) -> Trials:
         raise NotImplementedError

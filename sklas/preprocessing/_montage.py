@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from sklas._data.checks import as_trials, with_names
+from sklas._data.checks import with_names
 from sklas._data.montage import TEMPLATE, TEMPLATE_SFREQ, unification_matrix
 from sklas._data.trials import Trials
 from sklas._signal.resampling import resample
@@ -48,7 +48,7 @@ class UnifyMontage(TrialTransformer):
         self.sfreq = sfreq
 
     def _as_trials(self, X: Any) -> Trials:
-        return with_names(as_trials(X, sfreq=self.sfreq), self.ch_names)
+        return with_names(super()._as_trials(X), self.ch_names)
 
     def _transform(self, trials: Trials) -> Trials:
         matrix, layout, rate = unification_matrix(trials.layout), trials.layout, self.new_sfreq

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from numbers import Integral, Real
 from typing import Any, ClassVar
 
@@ -69,7 +70,7 @@ class BandPass(TrialTransformer):
                 f"Nyquist limit, which is {sfreq / 2:g} Hz at a rate of {sfreq:g} Hz."
             )
         kind = "lowpass" if self.low is None else "highpass" if self.high is None else "bandpass"
-        return signal.butter(self.order, np.squeeze(edges), kind, output="sos", fs=sfreq)
+        return _butterworth(self.order, tuple(edges), kind, sfreq).copy()
 
     def _transform(self, trials: Trials) -> Trials:
         sections = self.sections(trials.layout.rate("BandPass"))
@@ -144,3 +145,8 @@ class Crop(TrialTransformer):
                 f"{layout.tmin:g} to {layout.tmin + layout.n_times / sfreq:g} s."
             )
         return trials[..., start:stop]
+
+
+@functools.lru_cache(maxsize=64)
+def _butterworth(order: int, edges: tuple[float, ...], kind: str, sfreq: float) -> NDArray[Any]:
+    return signal.butter(order, np.squeeze(edges), kind, output="sos", fs=sfreq)

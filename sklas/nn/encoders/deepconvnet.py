@@ -33,14 +33,17 @@ class DeepConvNet(Encoder):
         self.front = self.make_front(layout.n_channels)
         layers = _block_end(dropout)
         for n_maps in (50, 100, 200):
-            layers += [nn.Conv2d(n_maps // 2, n_maps, (1, _LENGTH)), nn.BatchNorm2d(n_maps)]
+            layers += [
+                nn.Conv2d(n_maps // 2, n_maps, (1, _LENGTH), bias=False),
+                nn.BatchNorm2d(n_maps),
+            ]
             layers += _block_end(dropout)
         self.backbone = nn.Sequential(*layers)
         self.feature_shape = (200, 1, n_times)
 
     def make_front(self, n_channels: int) -> nn.Module:
         """Return the temporal and spatial convolutions."""
-        return TemporalSpatialConv(n_channels, 25, _LENGTH)
+        return TemporalSpatialConv(n_channels, 25, _LENGTH, bias=False)
 
 
 def _block_end(dropout: float) -> list[nn.Module]:

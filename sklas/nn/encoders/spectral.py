@@ -53,7 +53,7 @@ class Spectrum(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         """Map (batch, channels, times) to (batch, channels, width)."""
-        spectrum = torch.fft.rfft(x.float(), self.n_fft)[..., self.bins]
+        spectrum = torch.fft.rfft(x, self.n_fft)[..., self.bins]
         return torch.cat([spectrum.real, spectrum.imag], -1) * (2 / x.shape[-1])
 
 

@@ -6,25 +6,26 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn import functional as F
 
 from sklas._data.block import Layout
 from sklas._signal.csp import band_covariances
 from sklas._signal.filterbank import check_bands
 from sklas.nn.encoders.base import Encoder, Recipe
-from sklas.nn.layers import Dropout
-from sklas.nn.readouts import CosineReadout, Readout
 
 _BANDS = ((1.0, 8.0), (8.0, 30.0), (8.0, 13.0))
-_MOST_REFERENCE_TRIALS = 128
+_MOST_REFERENCE_TRIALS, _MOST_RIDGE_TRIALS = 64, 6000
+_WIDTH, _NOISE = 64, 0.25
 
 
 class Tangent(Encoder):
-    """A Riemannian encoder for rhythms, with no trained weights of its own.
+    """A Riemannian encoder for rhythms, fitted in closed form.
 
-    Each band and span of time gives a covariance, mapped to the tangent space at the Riemannian
-    mean of the training trials. Each such block of features is then weighted by how well its
-    classes separate in training, so that the many blocks without signal add little noise.
+    Each band and span of time gives a covariance, mapped to the tangent space at the
+    log-Euclidean mean of the training trials. Each such block of features is weighted by how well
+    its classes separate in training, so that the many blocks without signal add little noise. A
+    ridge regression reduces the blocks to 64 features: with few trials it beats gradient descent.
 
     Parameters
     ----------
@@ -36,15 +37,15 @@ class Tangent(Encoder):
         The rough length in seconds over which each covariance is taken.
     shrinkage : float, default=0.5
         The share of each covariance that is replaced by a multiple of the identity.
-    dropout : float, default=0.5
-        On the features.
+    penalty : float, default=3.0
+        The ridge penalty, in units of a trial's mean squared length.
     """
 
-    recipe = Recipe(learning_rate=1e-3, steps=300, epochs=(8, 40), width=64)
+    recipe = Recipe(learning_rate=1e-2, steps=300, epochs=(8, 40), width=64)
     frozen_front = True
     whiteners: Tensor
     mean: Tensor
-    gain: Tensor
+    weights: Tensor
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class Tangent(Encoder):
         bands: Sequence[tuple[float, float]] | None = None,
         span: float = 1.0,
         shrinkage: float = 0.5,
-        dropout: float = 0.5,
+        penalty: float = 3.0,
     ) -> None:
         super().__init__()
         self.sfreq = sfreq = layout.rate("The tangent encoder")
@@ -66,40 +67,33 @@ class Tangent(Encoder):
         self.require_times(layout, 8)
         self.n_spans = max(1, round(layout.n_times / layout.samples(span, "span")))
         n_blocks, size = self.n_spans * len(self.bands), layout.n_channels
-        self.feature_shape = (n_blocks, size * (size + 1) // 2)
+        n_pairs = size * (size + 1) // 2
+        self.feature_shape, self.penalty = (_WIDTH,), penalty
         self.register_buffer("whiteners", torch.zeros(n_blocks, size, size))
-        self.register_buffer("mean", torch.zeros(self.feature_shape))
-        self.register_buffer("gain", torch.ones(n_blocks, 1))
-        self.backbone = Dropout(dropout)
+        self.register_buffer("mean", torch.zeros(n_blocks, n_pairs))
+        self.register_buffer("weights", torch.zeros(n_blocks * n_pairs, _WIDTH))
 
     def prepare(self, batches: Iterable[dict[str, Tensor]]) -> None:
         """Find the reference points, from trials spread over the training set."""
         from pyriemann.geometry.base import invsqrtm
         from pyriemann.geometry.mean import mean_logeuclid
 
-        sample = torch.cat([self._covariances(batch["x"][::4]) for batch in batches])
-        sample = sample[:: -(-len(sample) // _MOST_REFERENCE_TRIALS)].double()
+        x, _ = _even_sample(((batch["x"], batch["y"]) for batch in batches), _MOST_REFERENCE_TRIALS)
+        sample = self._covariances(x).double()
         self.whiteners.copy_(torch.stack([invsqrtm(mean_logeuclid(s)) for s in sample.unbind(1)]))
 
     def prepare_backbone(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
-        """Centre the features, and weight each block by its share of signal."""
-        sums: dict[int, Any] = {}
-        counts: dict[int, int] = {}
-        squares = torch.zeros_like(self.gain[:, 0], dtype=torch.float64)
-        for maps, y in batches:
-            squares += maps.square().sum((0, 2))
-            for label in y.unique().tolist():
-                sums[label] = sums.get(label, 0) + maps[y == label].sum(0).double()
-                counts[label] = counts.get(label, 0) + int((y == label).sum())
-        n_trials, n_classes = sum(counts.values()), len(counts)
-        self.mean.copy_(sum(sums.values()) / n_trials)
-        total = (squares - n_trials * self.mean.double().square().sum(1)).clamp(min=1e-12)
-        between = sum(counts[k] * (sums[k] / counts[k] - self.mean).square().sum(1) for k in sums)
-        # Class means also differ by chance. A Wiener gain keeps the share that exceeds it.
-        by_chance = total * (n_classes - 1) / (n_trials - 1)
-        signal = (1 - by_chance / between).nan_to_num().clamp(min=0.02)
-        gain = signal / signal.max() * (n_trials / total).sqrt()
-        self.gain.copy_(gain[:, None])
+        """Weight the blocks, and fit the ridge regression."""
+        maps, y = _even_sample(batches, _MOST_RIDGE_TRIALS)
+        self.mean.copy_(maps.mean(0))
+        members = F.one_hot(y).to(maps)
+        gain = _block_gains(maps.sub_(self.mean), members)[:, None]
+        features = maps.mul_(gain).flatten(1)
+        # Each class has a fixed point in the output, so its size need not know how many there are.
+        generator = torch.Generator().manual_seed(0)
+        points = F.normalize(torch.randn(members.shape[1], _WIDTH, generator=generator)).to(maps)
+        weights = _ridge(features, members - members.mean(0), self.penalty) @ points
+        self.weights.copy_((weights.view(*self.mean.shape, -1) * gain[..., None]).flatten(0, 1))
 
     def run_front(self, x: Tensor, **context: Tensor) -> Tensor:
         """Return tangent vectors of shape (batch, spans × bands, channel pairs)."""
@@ -108,12 +102,14 @@ class Tangent(Encoder):
         return logs[..., rows, columns] * torch.where(rows == columns, 1, 2**0.5)
 
     def run_backbone(self, maps: Tensor, **context: Tensor) -> Tensor:
-        """Centre and weight the tangent vectors."""
-        return self.backbone((maps - self.mean) * self.gain)
+        """Return the regression's output, of shape (batch, 64)."""
+        output = (maps - self.mean).flatten(1) @ self.weights
+        # The regression has seen the training trials. Noise keeps the readout from trusting it.
+        return output + _NOISE * torch.randn_like(output) if self.training else output
 
-    def language_readout(self, text_width: int, width: int, center: bool) -> Readout:
-        """Return the cosine readout."""
-        return CosineReadout(*self.language_layers(), text_width, width, center=center)
+    def language_layers(self) -> tuple[nn.Module, int]:
+        """Append a constant, without which a cosine would ignore the strength of the evidence."""
+        return nn.ConstantPad1d((0, 1), 1.0), _WIDTH + 1
 
     def _covariances(self, x: Tensor) -> Tensor:
         length = x.shape[2] // self.n_spans
@@ -122,6 +118,41 @@ class Tangent(Encoder):
         power = covariances.diagonal(dim1=2, dim2=3).mean(2)[..., None, None] + 1e-12
         identity = torch.eye(x.shape[1], device=x.device)
         return (1 - self.shrinkage) * covariances + self.shrinkage * power * identity
+
+
+def _even_sample(batches: Iterable[tuple[Tensor, Tensor]], most: int) -> tuple[Tensor, Tensor]:
+    """Join batches, thinning them at random whenever they hold more than `most` trials."""
+    kept: list[tuple[Tensor, Tensor]] = []
+    share, generator = 1.0, torch.Generator().manual_seed(0)
+
+    def thinned(maps: Tensor, y: Tensor, share: float) -> tuple[Tensor, Tensor]:
+        chosen = torch.rand(len(y), generator=generator) < share
+        return maps[chosen], y[chosen]
+
+    for maps, y in batches:
+        kept.append(thinned(maps, y, share))
+        if sum(len(y) for _, y in kept) > most:
+            kept, share = [thinned(*pair, 0.75) for pair in kept], 0.75 * share
+    return torch.cat([maps for maps, _ in kept]), torch.cat([y for _, y in kept])
+
+
+def _block_gains(maps: Tensor, members: Tensor) -> Tensor:
+    """Scale centred blocks (trials, blocks, pairs) alike, then by their share of class signal."""
+    total = torch.linalg.vector_norm(maps, dim=(0, 2)).square().clamp(min=1e-12)
+    sums = (members / members.sum(0).clamp(min=1).sqrt()).T @ maps.flatten(1)
+    between = sums.view(-1, *maps.shape[1:]).square().sum((0, 2))
+    # Class means also differ by chance. A Wiener gain keeps the share that exceeds it.
+    by_chance = total * (members.shape[1] - 1) / max(len(maps) - 1, 1)
+    return (1 - by_chance / between).nan_to_num().clamp(min=0.02) / total.sqrt()
+
+
+def _ridge(features: Tensor, targets: Tensor, penalty: float) -> Tensor:
+    """Return weights (n_features, n_targets), solving in whichever space is smaller."""
+    is_wide = features.shape[1] > len(features)
+    gram = (features @ features.T if is_wide else features.T @ features).double()
+    gram.diagonal().add_(penalty * gram.trace() / len(features) + 1e-20)
+    solved = torch.linalg.solve(gram, (targets if is_wide else features.T @ targets).double())
+    return features.T @ solved.to(features) if is_wide else solved.to(features)
 
 
 class _Logm(torch.autograd.Function):

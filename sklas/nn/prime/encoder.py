@@ -11,7 +11,7 @@ from sklas.nn.prime.tokens import TokenEncoder, valid_tokens
 
 
 class PrimeEncoder(Encoder):
-    """A :class:`TokenEncoder` as the front end, and a :class:`QFormer`, whose parameters it takes."""
+    """A :class:`TokenEncoder` and then a :class:`QFormer`, whose parameters it takes."""
 
     any_length = True
     min_times = TOKEN_SAMPLES // 2

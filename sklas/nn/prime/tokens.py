@@ -35,7 +35,7 @@ class TokenEncoder(nn.Module):
         self.norm = nn.LayerNorm(size.width)
 
     def forward(self, x: Tensor, length: Tensor | None = None) -> Tensor:
-        """Map (batch, 65, times) to (batch, tokens, width). Samples from `length` on are padding."""
+        """Map (batch, 65, times) to (batch, tokens, width). Padding starts at `length`."""
         windows = split_into_tokens(x)
         valid = valid_tokens(length, windows.shape[1])
         return self.contextualise(self.embed(windows, valid), valid)
@@ -59,7 +59,7 @@ class TokenEncoder(nn.Module):
 
 
 def split_into_tokens(x: Tensor) -> Tensor:
-    """Map (batch, channels, times) to (batch, tokens, channels, 100), padding the last with zeros."""
+    """Map (batch, channels, times) to (batch, tokens, channels, 100), zero-padding the last."""
     if missing := -x.shape[2] % TOKEN_SAMPLES:
         x = F.pad(x, (0, missing))
     return x.unflatten(2, (-1, TOKEN_SAMPLES)).transpose(1, 2)
