@@ -67,8 +67,11 @@ def _cls(freqs, **more):
 KINDS = {
     "LaSClassifier": _las("eegnet", max_epochs=20),
     "LaSClassifier-tangent": _las("tangent", max_epochs=12),
+    "LaSClassifier-harmonic": _las("harmonic", max_epochs=12),
     "CLSClassifier": Kind(_cls, trains=True),
     "PrimeDecoder": Kind(_prime, trains=True, worded=True),
     "FBCSPLDA": Kind(lambda freqs, **more: sklas.FBCSPLDA(**{"sfreq": SFREQ} | more)),
     "FBCCA": Kind(lambda freqs, **more: sklas.FBCCA(freqs, **{"sfreq": SFREQ} | more)),
+    "TRCA": Kind(lambda freqs, **more: sklas.TRCA(**{"sfreq": SFREQ} | more)),
+    "TDCA": Kind(lambda freqs, **more: sklas.TDCA(freqs, **{"sfreq": SFREQ} | more)),
 }

@@ -1,0 +1,102 @@
+"""Task-discriminant component analysis."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import torch
+from sklearn.utils._param_validation import Interval
+from torch import Tensor
+
+from sklas._data.labels import code_names, look_up
+from sklas._estimators.templated import TemplateDecoder
+from sklas._signal.filterbank import Band, reference_bases, ssvep_bands
+from sklas._signal.templates import tdca_filters
+
+
+class TDCA(TemplateDecoder):
+    """Recognise phase-locked SSVEPs with spatio-temporal filters that separate the classes.
+
+    Each trial is stacked with delayed copies and joined by its projection on the harmonics of a
+    class's frequency. Filters shared by all classes maximise the scatter between classes over that
+    within them. One trial of each class is enough to run, but two are much better. Every trial
+    must start at the same time after its stimulus.
+
+    Parameters
+    ----------
+    freqs : mapping
+        From each label to its frequency in Hz. Classes may share one, if their phases differ.
+    sfreq, candidates, bands, validation_fraction, decision_time, device
+        As for :class:`TRCA`.
+    n_harmonics : int, default=5
+        Those above the Nyquist frequency are dropped.
+    n_delays : int, default=5
+        Delayed copies, one sample apart. The missing tail is zeros.
+    n_components : int, default=8
+        Filters in each sub-band.
+    shrinkage : float, default=0.003
+        Added to the diagonal of the within-class scatter, as a share of its mean. The paper has
+        none, but on low-passed data the filters then lock on to the edges of the window.
+
+    References
+    ----------
+    Liu, Chen, Shi, Wang, Gao and Gao, "Improving the performance of individually calibrated
+    SSVEP-BCI by task-discriminant component analysis", 2021.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **TemplateDecoder._parameter_constraints,
+        "freqs": [Mapping],
+        "n_harmonics": [Interval(Integral, 1, None, closed="left")],
+        "n_delays": [Interval(Integral, 0, None, closed="left")],
+        "shrinkage": [Interval(Real, 0, None, closed="left")],
+        "n_components": [Interval(Integral, 1, None, closed="left")],
+    }
+
+    def __init__(
+        self,
+        freqs: Mapping[Any, float] | None = None,
+        *,
+        sfreq: float | None = None,
+        candidates: Any = None,
+        bands: int | Sequence[tuple[float, float]] = 5,
+        n_harmonics: int = 5,
+        n_delays: int = 5,
+        n_components: int = 8,
+        shrinkage: float = 0.003,
+        validation_fraction: float = 0.2,
+        decision_time: float | None = None,
+        device: str | torch.device = "auto",
+    ) -> None:
+        self.freqs: Any = freqs
+        self.sfreq = sfreq
+        self.candidates = candidates
+        self.bands = bands
+        self.n_harmonics = n_harmonics
+        self.n_delays = n_delays
+        self.n_components = n_components
+        self.shrinkage = shrinkage
+        self.validation_fraction = validation_fraction
+        self.decision_time = decision_time
+        self.device = device
+
+    def _choose_bands(self) -> tuple[Band, ...]:
+        labels, nyquist = self.seen_classes_.tolist(), self._rate / 2
+        freqs = look_up(self.freqs, labels, code_names(self.freqs, labels, "freqs"), "freqs")
+        for label, freq in zip(labels, freqs, strict=True):
+            if not isinstance(freq, Real) or not 0 < float(freq) < nyquist:
+                raise ValueError(
+                    f"The frequency of {label!r} must lie between 0 and the Nyquist limit of "
+                    f"{nyquist:g} Hz, got {freq!r}. TRCA needs no frequencies."
+                )
+        self.freqs_, self.n_harmonics_ = tuple(map(float, freqs)), self.n_harmonics
+        return ssvep_bands(self.bands, self._rate, min(8, *freqs), max(freqs))
+
+    def _references(self, n_times: int) -> Tensor:
+        return reference_bases(self.freqs_, self.n_harmonics_, self._rate, n_times).to(self._device)
+
+    def _fit_filters(self, banded: Tensor, y: Tensor) -> Tensor:
+        references = self._references(banded.shape[3])
+        return tdca_filters(banded, y, references, self.n_delays, self.n_components, self.shrinkage)

@@ -1,0 +1,88 @@
+"""Spatial filters and template correlations of TRCA and TDCA, for all bands and classes at once.
+
+Signals have the shape (bands, trials, channels, times), as ``filter_bank`` returns them.
+"""
+
+from __future__ import annotations
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+
+def class_means(x: Tensor, y: Tensor, n_classes: int, dim: int = 1) -> Tensor:
+    """Average the trials along `dim` by their class numbers `y`."""
+    shares = F.one_hot(y, n_classes).T.to(x)
+    shares /= shares.sum(1, keepdim=True)
+    return (shares @ x.flatten(dim + 1)).unflatten(-1, x.shape[dim + 1 :])
+
+
+def trca_filters(x: Tensor, y: Tensor, n_classes: int) -> Tensor:
+    """Return each class's steadiest mixture, with ``wᵀQw = 1``: (bands, classes, channels)."""
+    counts = y.bincount(minlength=n_classes).to(x)[:, None, None]
+    within = class_means(x @ x.mT, y, n_classes) * counts
+    sums = class_means(x, y, n_classes) * counts
+    return _top_eigenvectors(sums @ sums.mT - within, within, 1, 0.0)[..., 0, :]
+
+
+def tdca_filters(
+    x: Tensor, y: Tensor, references: Tensor, n_delays: int, n_components: int, shrinkage: float
+) -> Tensor:
+    """Return the filters that all classes share: (bands, components, (n_delays + 1) × channels).
+
+    `references` (classes, rows, times) holds orthonormal bases.
+    """
+    n_classes, stacked = len(references), _with_delays(x, n_delays)
+    projected = stacked @ references[y].mT
+    total = (_outer_sum(stacked) + _outer_sum(projected)) / len(y)
+    means = class_means(stacked, y, n_classes)
+    coefficients = class_means(projected, y, n_classes)
+    # A class mean is [mean, coefficients · basis], and the basis drops out of its scatter.
+    scatters = means @ means.mT + coefficients @ coefficients.mT
+    grand = torch.cat([means.mean(1), (coefficients @ references).mean(1)], 2)
+    between = scatters.mean(1) - grand @ grand.mT
+    if len(y) > n_classes:
+        total -= torch.tensordot(y.bincount().to(x) / len(y), scatters, ([0], [1]))
+    return _top_eigenvectors(between, total, n_components, shrinkage)
+
+
+def template_correlations(
+    x: Tensor, templates: Tensor, filters: Tensor, references: Tensor | None = None
+) -> Tensor:
+    """Correlate filtered trials with filtered templates, giving (bands, trials, classes).
+
+    With `references`, both sides are joined by their projection on each class's, as in TDCA.
+    Filters that are wider than the channels read delayed copies.
+    """
+    n_delays = filters.shape[2] // x.shape[2] - 1
+    if not n_delays and filters.shape[1] > filters.shape[2]:
+        filters = torch.linalg.qr(filters, mode="r")[1]  # The same products from fewer rows.
+    ours, theirs = (filters[:, None] @ _with_delays(each, n_delays) for each in (x, templates))
+    products = ours.flatten(2) @ theirs.flatten(2).mT
+    our_power, their_power = ours.square().sum((2, 3))[..., None], theirs.square().sum((2, 3))
+    if references is not None:
+        ours = (ours @ references.flatten(0, 1).T).unflatten(3, references.shape[:2])
+        theirs = theirs @ references.mT
+        products += (ours * theirs.transpose(1, 2)[:, None]).sum((2, 4))
+        our_power = our_power + ours.square().sum((2, 4))
+        their_power += theirs.square().sum((2, 3))
+    return products / (our_power * their_power[:, None]).sqrt().clamp(min=1e-30)
+
+
+def _with_delays(x: Tensor, n_delays: int) -> Tensor:
+    if not n_delays:
+        return x
+    return F.pad(x, (0, n_delays)).unfold(3, x.shape[3], 1).flatten(2, 3)
+
+
+def _outer_sum(x: Tensor) -> Tensor:
+    return (x @ x.mT).sum(1)
+
+
+def _top_eigenvectors(numerator: Tensor, denominator: Tensor, n: int, shrinkage: float) -> Tensor:
+    """Return rows w with the n largest ``wᵀ numerator w``, given ``wᵀ denominator w = 1``."""
+    power = denominator.diagonal(dim1=-2, dim2=-1).mean(-1)[..., None, None]
+    identity = torch.eye(denominator.shape[-1]).to(denominator)
+    factor = torch.linalg.cholesky(denominator + ((shrinkage + 1e-6) * power + 1e-20) * identity)
+    whitener = torch.linalg.solve_triangular(factor, identity, upper=False)
+    return torch.linalg.eigh(whitener @ numerator @ whitener.mT)[1][..., -n:].mT @ whitener
