@@ -1,0 +1,218 @@
+"""What all adaptation heads share: a fitted model that they read and never change."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy.special import log_softmax, logsumexp
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+from torch import Tensor
+
+from sklas._data.labels import are_codes, code_names, sorted_labels
+from sklas._data.trials import Trials
+from sklas._estimators.base import Decoder
+from sklas._estimators.network import NetworkDecoder
+from sklas._estimators.saving import load
+from sklas._estimators.worded import WordedDecoder
+from sklas.nn.readouts import CosineReadout
+
+
+class Head(Decoder):
+    """The base of the heads. A subclass writes ``_adapt`` and ``_score_with``.
+
+    Attributes
+    ----------
+    model_ : estimator
+        The fitted network that the head reads: a view of ``estimator``, or a tuned copy.
+    code_names_ : dict
+        If the labels were scikit-learn's codes, the model's class that each stands for.
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        **Decoder._parameter_constraints,
+        "estimator": "no_validation",  # type: ignore[dict-item]
+        "prompts": [Mapping, None],
+    }
+    # Whether the head still scores through the model's candidates, and so keeps its classes.
+    _keeps_candidates: ClassVar[bool] = True
+
+    estimator: Any
+    prompts: Mapping[Any, Any] | None = None
+    sfreq = None
+    model_: Any
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        """The labels that compete: ``candidates``, or else the calibrated and the model's own."""
+        classes = super().classes_
+        if self.candidates is not None or self.code_names_ or not self._keeps_candidates:
+            return classes
+        return sorted_labels(
+            {*classes.tolist(), *self.model_.classes_.tolist()}, "y with the model"
+        )
+
+    @property
+    def is_time_locked(self) -> bool:
+        """Whether the model reads each window's time after the stimulus."""
+        return self.model_.is_time_locked
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        """Return the embeddings of ``model_``, of shape (n_trials, width)."""
+        trials = self.check_input(X)
+        return self._model().transform(trials)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the head's own parameters. Those of the fitted model are not for setting."""
+        return super().get_params(deep=False)
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the head's own parameters."""
+        if nested := [name for name in params if name.startswith("estimator__")]:
+            raise ValueError(
+                f"Setting {nested} would change the fitted model. Set the head's own prompts, "
+                "candidates or decision_time, or pass another estimator."
+            )
+        return super().set_params(**params)
+
+    def __sklearn_clone__(self) -> Self:
+        params = self.get_params()
+        return type(self)(params.pop("estimator"), **clone(params, safe=False))
+
+    def _adapt(self, model: Any, trials: Trials, y: NDArray[np.intp], names: list[Any]) -> None:
+        """Learn from calibration trials; `y` indexes `names`, which are the model's labels."""
+        raise NotImplementedError
+
+    def _score_with(self, model: Any, trials: Trials, names: list[Any]) -> NDArray[np.float64]:
+        return model._score(trials, names)
+
+    def _as_trials(self, X: Any, subjects: Any = None) -> Trials:
+        if "model_" not in vars(self):
+            self.model_ = self._fitted_model()._view()
+        return self.model_._as_trials(X, subjects)
+
+    def _fitted_model(self) -> NetworkDecoder:
+        model = self.estimator
+        if isinstance(model, str | os.PathLike):
+            model = load(model, device=self.device)
+        if not isinstance(model, NetworkDecoder) or not model.__sklearn_is_fitted__():
+            raise ValueError(
+                f"{type(self).__name__} needs a fitted LaSClassifier, CLSClassifier or "
+                f"PrimeDecoder, or the path of a saved one, got {model!r}. Fit it first; for a "
+                "Pipeline, pass its last step and transform X with the others."
+            )
+        return model
+
+    def _fit(self, trials: Trials, y: NDArray[np.intp]) -> None:
+        model, labels = self._model(), self.seen_classes_.tolist()
+        self.layout_, self.code_names_ = model.layout_, {}
+        described = getattr(model, "prompts", None)
+        known = {*model.seen_classes_.tolist(), *(described if isinstance(described, dict) else ())}
+        if self._keeps_candidates and are_codes(labels) and not known.issuperset(labels):
+            classes = dict.fromkeys(model.classes_.tolist())
+            self.code_names_ = code_names(classes, labels, "the model's classes_")
+        self.temperatures_ = dict(model.temperatures_) if self._keeps_candidates else {}
+        self._adapt(model, model._conform(trials), y, self._names(labels))
+
+    def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
+        return self._score_with(self._model(), trials, self._names(labels))
+
+    def _conform(self, trials: Trials) -> Trials:
+        return self.model_._conform(trials)
+
+    def _until_decision(self, trials: Trials) -> Trials:
+        if self.decision_time is None:
+            return self.model_._until_decision(trials)
+        return super()._until_decision(trials)
+
+    def _names(self, labels: list[Any]) -> list[Any]:
+        return [self.code_names_.get(label, label) for label in labels]
+
+    def _model(self) -> Any:
+        """Return a view of ``model_`` that reads whole trials, with the head's prompts added."""
+        model = self.model_._view()
+        model.decision_time = None
+        if self.device != "auto":
+            model.device = self.device
+        if self.prompts is not None:
+            if not isinstance(model, WordedDecoder):
+                raise ValueError(f"A {type(model).__name__} reads no prompts. Leave prompts=None.")
+            own = model.prompts
+            if not isinstance(own, Mapping):
+                labels = [*model.seen_classes_.tolist(), *model.classes_.tolist()]
+                own = dict(zip(labels, model._sentences(labels), strict=True))
+            model.prompts = {**own, **self.prompts}
+        return model
+
+    def _cosine_readout(self, model: Any) -> CosineReadout:
+        if not isinstance(model.module_.readout, CosineReadout):
+            raise ValueError(
+                f"{type(self).__name__} needs a model that scores by a dot product with sentence "
+                "prototypes, which the harmonic encoder and CLSClassifier do not. Use "
+                "SubjectAdapter, LinearProbe, MLPProbe or FineTune."
+            )
+        return model.module_.readout
+
+    def _saved_state(self) -> dict[str, Any]:
+        # With the head's prompts in place, the model stores their embeddings too.
+        model = self._model()
+        model.decision_time = self.model_.decision_time
+        return super()._saved_state() | {"model_": model}
+
+
+class Frozen(NamedTuple):
+    """One row of `values` for each calibration window, and the trial that it comes from."""
+
+    values: Tensor
+    trial: NDArray[np.intp]
+
+
+@torch.no_grad()
+def frozen_features(
+    model: Any, trials: Trials, read: Callable[..., Tensor] | None = None
+) -> Frozen:
+    """Run the model once over all windows. `read(x, **context)` is by default its embedding."""
+    module, values, index = model.module_, [], []
+    for rows, x, context in model._windows(trials):
+        values.append(
+            read(x, **context) if read else module.embed(module.encode_trials(x, **context))
+        )
+        index.append(rows)
+    return Frozen(torch.cat(values).float(), np.concatenate(index))
+
+
+def descend(optimizer: torch.optim.Optimizer, loss: Callable[[], Tensor], steps: int) -> None:
+    """Take full-batch steps with a cosine decay, and refuse a result that is not finite."""
+    starts = [group["lr"] for group in optimizer.param_groups]
+    with torch.enable_grad():
+        for step in range(steps):
+            for group, start in zip(optimizer.param_groups, starts, strict=True):
+                group["lr"] = start * (1 + math.cos(math.pi * step / steps)) / 2
+            optimizer.zero_grad()
+            loss().backward()
+            optimizer.step()
+    optimizer.zero_grad()
+    weights: Iterable[Tensor] = (p for group in optimizer.param_groups for p in group["params"])
+    if not all(weight.isfinite().all() for weight in weights):
+        raise ValueError(f"Adaptation diverged. Lower learning_rate (now {starts[0]:g}).")
+
+
+def draw_seed(random_state: Any) -> int:
+    """Return a seed for torch."""
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def share_out(logits: NDArray[Any], calibrated: NDArray[Any]) -> NDArray[np.float64]:
+    """Let `calibrated` logits (n, k) divide the probability of the first k columns of `logits`.
+
+    The other columns, classes that calibration lacked, keep theirs.
+    """
+    k = calibrated.shape[1]
+    total = logsumexp(logits[:, :k], axis=1, keepdims=True)
+    return np.hstack([total + log_softmax(calibrated, axis=1), logits[:, k:]])

@@ -1,0 +1,51 @@
+"""Weighing experts by their scores on held-out calibration trials."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+_N_FOLDS, _MOST_FOLDS = 5, 12
+# An expert enters once its held-out gain passes about one standard error; the model's own weight
+# has a normal prior about 1.
+_ENTRY_COST, _MODEL_PRECISION, _EXPERT_PRECISION = 0.35, 1.0, 0.1
+
+
+def contiguous_folds(y: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Number folds that hold a contiguous run of each class, or classes with a single trial."""
+    counts, folds = np.bincount(y), y % _MOST_FOLDS
+    n_folds = min(_N_FOLDS, counts.max())
+    for label in np.flatnonzero(counts > 1):
+        folds[y == label] = np.arange(counts[label]) * n_folds // counts[label]
+    return folds
+
+
+def blend(scores: NDArray[Any], y: NDArray[Any], n_trials: int) -> NDArray[np.float64]:
+    """Return weights of at least 0 for held-out `scores` (windows, classes, experts).
+
+    The first expert is the model. Windows of one trial are not independent, so the evidence counts
+    as the geometric mean of the numbers of trials and windows.
+    """
+    scores = scores - scores.mean(1, keepdims=True)
+    is_model = np.arange(scores.shape[2]) == 0
+    spread = np.where(is_model, 1, np.sqrt(np.square(scores).mean((0, 1))) + 1e-12)
+    scores, n = scores / spread, np.sqrt(n_trials * len(y))
+    own = scores[np.arange(len(y)), y].mean(0)
+    precision = np.where(is_model, _MODEL_PRECISION, _EXPERT_PRECISION)
+    # The gradient's standard error shrinks as the model leaves less to explain.
+    doubt = 1 - np.exp(log_softmax(scores[..., 0], axis=1))[np.arange(len(y)), y].mean()
+    cost = np.where(is_model, 0, _ENTRY_COST * np.sqrt(2 * n * doubt))
+
+    def loss(weights: NDArray[Any]) -> tuple[float, NDArray[Any]]:
+        logs, shift = log_softmax(scores @ weights, axis=1), weights - is_model
+        expected = np.tensordot(np.exp(logs), scores, 2) / len(y)
+        value = -n * logs[np.arange(len(y)), y].mean() + precision @ shift**2 / 2 + cost @ weights
+        return value, n * (expected - own) + precision * shift + cost
+
+    # The model keeps a little weight, so that it still decides where no expert does.
+    bounds = [(0.05 * flag, None) for flag in is_model]
+    return minimize(loss, is_model.astype(float), jac=True, bounds=bounds).x / spread
