@@ -44,8 +44,12 @@ class Chain:
     @property
     def layout(self) -> Layout | None:
         """What the decoder was fitted on, if it is one of ours."""
-        before_unifying = getattr(self.decoder, "source_layout_", None)
-        return before_unifying or getattr(self.decoder, "layout_", None)
+        return _fitted_layout(self.decoder)
+
+    @property
+    def input_layout(self) -> Layout | None:
+        """What the first step that remembers it was fitted on."""
+        return next(filter(None, map(_fitted_layout, (*self.steps, self.decoder))), None)
 
     @property
     def decision_time(self) -> float | None:
@@ -91,3 +95,8 @@ def _flatten(estimators: Any) -> Iterator[Any]:
             yield from _flatten([getattr(each, "best_estimator_", each.estimator)])
         else:
             yield each
+
+
+def _fitted_layout(estimator: Any) -> Layout | None:
+    # PRIME's own layout is the template that it maps every montage to.
+    return getattr(estimator, "source_layout_", None) or getattr(estimator, "layout_", None)

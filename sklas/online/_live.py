@@ -134,6 +134,6 @@ def _count_and_names(channels: Any, chain: Chain) -> tuple[int, Sequence[str] | 
         return int(channels), None
     if channels is not None:
         return len(channels), channels
-    if (layout := chain.layout) is None:
+    if (layout := chain.input_layout) is None:
         raise ValueError("This estimator does not know its channels. Pass channels=, as a number.")
     return layout.n_channels, None

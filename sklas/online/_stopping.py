@@ -20,8 +20,8 @@ from sklas._data.trials import Trials
 from sklas._estimators.base import POSITIVE, Decoder
 from sklas.online._chain import Chain
 from sklas.online._looks import look_times
-from sklas.online._threshold import error_curve, first_sure, lowest_threshold
-from sklas.preprocessing import Crop, Resample
+from sklas.online._threshold import error_curve, lowest_threshold
+from sklas.preprocessing import Crop
 
 
 class Stops(NamedTuple):
@@ -168,10 +168,19 @@ class DynamicStopping(Decoder):
 
     def _decide(self, trials: Trials) -> Stops:
         chain, times = Chain.of(self.estimator_).with_candidates(self.classes_), self.times_
-        evidence = _evidence(chain, trials, times)
-        look, decided = first_sure(evidence.max(2), self.threshold_)
-        final = evidence[np.arange(len(trials)), look]
-        return Stops(self.classes_[final.argmax(1)], decided, np.array(times)[look], final)
+        threshold, size = self.threshold_, len(trials)
+        _check_length(trials, times[-1])
+        final, stopped_at = np.empty((size, len(self.classes_))), np.empty(size)
+        is_open = np.ones(size, dtype=bool)
+        for time in times:
+            # A step such as alignment reads a subject's other trials, so it must get them all.
+            read = np.ones_like(is_open) if chain.steps else is_open
+            final[is_open] = chain.predict_proba(_until(trials[read], time))[is_open[read]]
+            stopped_at[is_open] = time
+            is_open = final.max(1) < threshold
+            if not is_open.any():
+                break
+        return Stops(self.classes_[final.argmax(1)], ~is_open, stopped_at, final)
 
     def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
         return np.log(np.maximum(self._decide(trials).probabilities, 1e-300))
@@ -220,9 +229,13 @@ class DynamicStopping(Decoder):
                 f"decision_time={limit!r} s is later than the estimator's own, "
                 f"{chain.decision_time!r} s. Set that one to None."
             )
-        one_subject = trials[trials.groups == trials.groups[0]][:32]
+        _check_length(trials, limit)
+        one_subject = trials[trials.groups == trials.groups[0]][:8]
         return look_times(
-            lambda time: _evidence(chain, one_subject, [time]), self.min_time, limit, self.stride
+            lambda time: chain.predict_proba(_until(one_subject, time)),
+            self.min_time,
+            limit,
+            self.stride,
         )
 
     def _folds(self, trials: Trials, y: NDArray[np.intp]) -> Any:
@@ -249,15 +262,14 @@ class DynamicStopping(Decoder):
         self, chain: Chain, trials: Trials, labels: NDArray[Any]
     ) -> tuple[NDArray[Any], NDArray[Any]]:
         """Return the leader's probability, and whether it is wrong: each (n_trials, n_looks)."""
-        evidence = _evidence(chain, trials, self.look_times_)
+        evidence = np.stack([chain.predict_proba(_until(trials, t)) for t in self.look_times_], 1)
         return evidence.max(2), chain.decoder.classes_[evidence.argmax(2)] != labels[:, None]
 
     def _as_trials(self, X: Any, subjects: Any = None) -> Trials:
         chain = Chain.of(self.estimator)
         like = getattr(self, "layout_", None)
-        is_frozen = isinstance(self.estimator, FrozenEstimator)
-        if like is None and is_frozen and not any(isinstance(s, Resample) for s in chain.steps):
-            like = chain.layout
+        if like is None and isinstance(self.estimator, FrozenEstimator):
+            like = chain.input_layout
         sfreq = self.sfreq or getattr(chain.first, "sfreq", None)
         return as_trials(X, sfreq=sfreq, subjects=subjects, like=like)
 
@@ -276,16 +288,14 @@ class DynamicStopping(Decoder):
         return super()._from_saved_state(state | {"estimator": unfit(state["estimator_"])})
 
 
-def _evidence(chain: Chain, trials: Trials, times: list[float]) -> NDArray[np.float64]:
-    """Return probabilities of shape (n_trials, n_looks, n_candidates)."""
+def _until(trials: Trials, seconds: float) -> Trials:
+    return trials.map(lambda part: part[..., : part.layout.samples(seconds, "A look")])
 
-    def until(seconds: float) -> Trials:
-        return trials.map(lambda part: part[..., : part.layout.samples(seconds, "A look")])
 
+def _check_length(trials: Trials, limit: float) -> None:
     for layout in trials.layouts:
-        if layout.n_times < layout.samples(times[-1], "decision_time"):
+        if layout.n_times < layout.samples(limit, "decision_time"):
             raise ValueError(
                 f"Trials of {layout.duration(layout.n_times)} end before the time limit of "
-                f"{times[-1]:g} s. Give longer trials, or lower decision_time."
+                f"{limit:g} s. Give longer trials, or lower decision_time."
             )
-    return np.stack([chain.predict_proba(until(seconds)) for seconds in times], axis=1)

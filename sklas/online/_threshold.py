@@ -10,21 +10,6 @@ from numpy.typing import NDArray
 _N_THRESHOLDS = 512
 
 
-def first_sure(confidence: NDArray[Any], threshold: float) -> tuple[NDArray[Any], NDArray[Any]]:
-    """Return the look at which each trial stops, and whether it reached `threshold` there.
-
-    Parameters
-    ----------
-    confidence : ndarray of shape (n_trials, n_looks)
-        The probability of the leading candidate.
-    threshold : float
-        A trial that never reaches it stops at the last look.
-    """
-    is_sure = confidence >= threshold
-    decided = np.asarray(is_sure.any(1))
-    return np.where(decided, is_sure.argmax(1), is_sure.shape[1] - 1), decided
-
-
 def error_curve(confidence: NDArray[Any], is_wrong: NDArray[Any]) -> NDArray[np.float64]:
     """Return rows of (threshold, error rate among the trials that it decides), lowest first.
 
@@ -39,8 +24,9 @@ def error_curve(confidence: NDArray[Any], is_wrong: NDArray[Any]) -> NDArray[np.
     thresholds = np.unique(np.quantile(records, np.linspace(0, 1, _N_THRESHOLDS), method="lower"))
     curve = []
     for threshold in thresholds:
-        look, decided = first_sure(confidence, threshold)
-        n_errors = is_wrong[decided, look[decided]].sum()
+        is_sure = confidence >= threshold
+        decided = is_sure.any(1)
+        n_errors = is_wrong[decided, is_sure.argmax(1)[decided]].sum()
         curve.append((threshold, (n_errors + 1) / (decided.sum() + 1)))
     return np.array(curve)
 
