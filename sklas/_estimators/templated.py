@@ -75,9 +75,10 @@ class TemplateDecoder(Decoder):
         self.temperatures_ = {round(self._rate): 0.1}
         held = hold_out(trials, y, self.validation_fraction, seed=0, within_subjects=True)
         if held.any() and np.bincount(y[~held], minlength=n_classes).min() > 1:
-            kept, kept_codes = banded[:, ~held], codes[~held]
+            out = torch.from_numpy(held).to(x.device)
+            kept, kept_codes = banded[:, ~out], codes[~out]
             templates = class_means(kept, kept_codes, n_classes)
-            scores = self._compare(banded[:, held], templates, self._fit_filters(kept, kept_codes))
+            scores = self._compare(banded[:, out], templates, self._fit_filters(kept, kept_codes))
             self.temperatures_ = {x.shape[2]: fit_temperature(scores, y[held])[0]}
         self.filters_ = self._fit_filters(banded, codes).cpu().numpy()
         self.templates_ = class_means(x, codes, n_classes, dim=0).cpu().numpy()
@@ -111,7 +112,7 @@ class TemplateDecoder(Decoder):
                 f"{name}'s templates start {self.layout_.tmin:g} s after the stimulus, but these "
                 f"trials start at {layout.tmin:g} s. Crop all trials alike."
             )
-        return standardize(to_tensor(trials, self._device), torch.float64)
+        return standardize(to_tensor(trials, self._device).contiguous(), torch.float64)
 
     @property
     def _rate(self) -> float:

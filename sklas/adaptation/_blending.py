@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
+from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax
 
 _N_FOLDS, _MOST_FOLDS = 5, 12
@@ -35,17 +35,26 @@ def blend(scores: NDArray[Any], y: NDArray[Any], n_trials: int) -> NDArray[np.fl
     spread = np.where(is_model, 1, np.sqrt(np.square(scores).mean((0, 1))) + 1e-12)
     scores, n = scores / spread, np.sqrt(n_trials * len(y))
     own = scores[np.arange(len(y)), y].mean(0)
-    precision = np.where(is_model, _MODEL_PRECISION, _EXPERT_PRECISION)
     # The gradient's standard error shrinks as the model leaves less to explain.
     doubt = 1 - np.exp(log_softmax(scores[..., 0], axis=1))[np.arange(len(y)), y].mean()
-    cost = np.where(is_model, 0, _ENTRY_COST * np.sqrt(2 * n * doubt))
 
-    def loss(weights: NDArray[Any]) -> tuple[float, NDArray[Any]]:
-        logs, shift = log_softmax(scores @ weights, axis=1), weights - is_model
-        expected = np.tensordot(np.exp(logs), scores, 2) / len(y)
-        value = -n * logs[np.arange(len(y)), y].mean() + precision @ shift**2 / 2 + cost @ weights
-        return value, n * (expected - own) + precision * shift + cost
+    def best(allowed: NDArray[Any], entry_cost: float, model_precision: float) -> NDArray[Any]:
+        cost = np.where(is_model, 0, entry_cost * np.sqrt(2 * n * doubt))
+        precision = np.where(is_model, model_precision, _EXPERT_PRECISION)
 
-    # The model keeps a little weight, so that it still decides where no expert does.
-    bounds = [(0.05 * flag, None) for flag in is_model]
-    return minimize(loss, is_model.astype(float), jac=True, bounds=bounds).x / spread
+        def loss(weights: NDArray[Any]) -> tuple[float, NDArray[Any]]:
+            logs, shift = log_softmax(scores @ weights, axis=1), weights - is_model
+            expected = np.tensordot(np.exp(logs), scores, 2) / len(y)
+            penalty = precision @ shift**2 / 2 + cost @ weights
+            gradient = n * (expected - own) + precision * shift + cost
+            return penalty - n * logs[np.arange(len(y)), y].mean(), gradient
+
+        # The model keeps a little weight, so that it still decides where no expert does.
+        bounds = Bounds(0.05 * is_model, np.where(allowed, np.inf, 0))
+        return minimize(loss, is_model.astype(float), jac=True, bounds=bounds).x
+
+    weights = best(np.ones_like(is_model), _ENTRY_COST, _MODEL_PRECISION)
+    if weights[1:].any():
+        # The cost chose the experts, but also shrank them; so weigh the chosen ones afresh.
+        weights = best(weights > 0, 0.0, _EXPERT_PRECISION)
+    return weights / spread

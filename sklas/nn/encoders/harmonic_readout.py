@@ -200,7 +200,8 @@ class HarmonicReadout(Readout):
         a, b, b_free, c = (bands @ self.weights)[:, None].unbind(3)
         a, b = (a * has_phase)[..., None], torch.lerp(b_free, b, has_phase)[..., None]
         by_user = (a * in_phase + b * (in_phase * in_phase + quadrature * quadrature)).sum(0)
-        bias = torch.lerp(*(bands[0] @ self.bias).T, has_phase)
+        bias_free, bias_locked = (bands[0] @ self.bias).T
+        bias = torch.lerp(bias_free, bias_locked, has_phase)
         # Less what noise alone would give, so that a line above Nyquist is no handicap.
         rest = (c * anywhere - present * (c * self.idle_power + b[..., 0])).sum(0)
         return self.log_scale.exp() * (by_user.logsumexp(2) + rest) + bias
