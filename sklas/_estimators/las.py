@@ -19,7 +19,7 @@ from sklas._text.lora import LoraTextModel
 from sklas._training.objectives import LanguageSupervision, Objective
 from sklas.nn.encoders.base import Encoder
 from sklas.nn.losses import CONTRASTIVE_LOSSES
-from sklas.nn.readouts import Readout
+from sklas.nn.readouts import CosineReadout, Readout
 
 
 class LaSClassifier(WordedDecoder, EncoderDecoder):
@@ -46,7 +46,7 @@ class LaSClassifier(WordedDecoder, EncoderDecoder):
     lora : bool, default=False
         Also train low-rank updates to the text encoder.
     center_text : bool, default=True
-        Remove the mean embedding of the training sentences. The paper does not.
+        Centre and whiten embeddings by the training sentences. The paper does not.
     loss : str, optional
         ``"infonce"`` (both directions), ``"neural_to_text"``, ``"text_to_neural"``, ``"siglip"``,
         ``"class_siglip"`` or ``"cross_entropy"``. By default the encoder's, usually InfoNCE.
@@ -211,4 +211,6 @@ class LaSClassifier(WordedDecoder, EncoderDecoder):
         texts = list(self.text_.known)
         vectors = dict(zip(texts, model(texts).cpu().numpy(), strict=True))
         self.text_ = TextEmbedder(self.text_encoder, vectors, model.adapter())
-        self.module_.readout.prepare(self._candidates(self.seen_classes_.tolist()))
+        for part in self.module_.readout.modules():
+            if isinstance(part, CosineReadout):
+                part.recenter(self._candidates(self.seen_classes_.tolist()))

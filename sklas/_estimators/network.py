@@ -34,7 +34,7 @@ from sklas.nn.network import Network
 
 COUNT = Interval(Integral, 1, None, closed="left")
 NON_NEGATIVE = Interval(Real, 0, None, closed="left")
-_REFIT_SHARE = 0.25
+_REFIT_SHARE, _FEW_TRIALS = 0.25, 12
 
 
 class NetworkDecoder(WindowedDecoder):
@@ -141,6 +141,14 @@ class NetworkDecoder(WindowedDecoder):
         tiles = Sampling(sampling.length, sampling.length, sfreq=sampling.sfreq)
         examples = self._examples(trials, y)
         objective.to(examples.device)
+        if (
+            y is not None
+            and len(y) < _FEW_TRIALS
+            and examples.n_times > 1
+            and not examples.is_ragged
+        ):
+            encoder = self.module_.encoder
+            sampling = replace(sampling, rotate=not (encoder.reads_onset or encoder.frozen_front))
         if y is not None:
             examples = self._prepared(
                 Batches(examples, kept_rows, tiles, batch_size), sampling, prepare

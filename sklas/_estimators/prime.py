@@ -346,7 +346,7 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
     def _build_network(self) -> Network:
         built, text_width = self.built_with_, self.text_.width
         encoder = PrimeEncoder(SIZES[built["size"]], text_width, len(self.datasets_))
-        options = {"center": built["center_text"], "scale": built["logit_scale"]}
+        options = {"center": built["center_text"], "whiten": True, "scale": built["logit_scale"]}
         return Network(
             encoder,
             CosineReadout(Dropout(0.3), encoder.feature_shape[0], text_width, None, **options),

@@ -36,6 +36,8 @@ class Sampling:
         The share of each window that is set to zero, in one span.
     recombination : int
         Windows added to an epoch for each subject and class, pieced together from its trials.
+    rotate : bool
+        Whether to shift most windows round in time, so that a few cannot be learned by heart.
     """
 
     length: int
@@ -45,10 +47,11 @@ class Sampling:
     shortest: int | None = None
     mask_ratio: float = 0.0
     recombination: int = 0
+    rotate: bool = False
 
     def reads_whole(self, examples: Examples) -> bool:
         """Tell whether every batch holds whole trials, unchanged."""
-        is_augmented = self.shortest or self.mask_ratio or self.recombination
+        is_augmented = self.shortest or self.mask_ratio or self.recombination or self.rotate
         return self.length >= examples.n_times and not is_augmented
 
 
@@ -138,6 +141,8 @@ class Batches:
         else:
             x = restandardize(x)
         batch["onset"] = batch["onset"] + starts / sampling.sfreq
+        if sampling.rotate:
+            x = _rotate(x)
         if sampling.mask_ratio:
             batch["unmasked"], x = x, _mask_span(x, round(sampling.mask_ratio * length))
         return batch | {"x": x}
@@ -168,6 +173,14 @@ class _Peers:
         group = (numbers % len(self.sizes))[:, None]
         chance = torch.rand(len(numbers), _N_SEGMENTS, device=numbers.device)
         return self.members[self.firsts[group] + (chance * self.sizes[group]).long()]
+
+
+def _rotate(x: Tensor) -> Tensor:
+    n_times = x.shape[2]
+    chance, share = torch.rand(2, len(x), 1, 1, device=x.device)
+    # A quarter stay in place, so a signal that is locked to the stimulus can still be learned.
+    samples = torch.arange(n_times, device=x.device) + (share * n_times).long() * (chance > 0.25)
+    return x.gather(2, (samples % n_times).expand_as(x))
 
 
 def _mask_span(x: Tensor, span: int) -> Tensor:

@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+_MOST_DIRECTIONS = 64
+
 
 class Descriptions(NamedTuple):
     """Candidates in words. A candidate may have several sentences.
@@ -71,7 +73,7 @@ class CosineReadout(Readout):
     """Language as Supervision: ``s · unit(W_n h) · unit(W_t (e - mean e))``.
 
     Sentences for sibling classes are nearly collinear, so their mean over the training classes is
-    removed first. Neither paper does that.
+    removed first, and their weaker differences can be stretched. Neither paper does that.
 
     Parameters
     ----------
@@ -83,11 +85,15 @@ class CosineReadout(Readout):
         Width of the shared space. With None it is the text space itself, and there is no W_t.
     center : bool, default=True
         Whether to remove the mean embedding.
+    whiten : bool, default=False
+        Whether to whiten centred embeddings within the span of the training sentences. Without it,
+        W_t learns to separate many similar sentences only slowly.
     scale : float or None, default=None
         A fixed s. By default s is learned from 1 / 0.07 and capped at 100.
     """
 
     text_mean: Tensor
+    text_stretch: Tensor | None
 
     def __init__(
         self,
@@ -97,6 +103,7 @@ class CosineReadout(Readout):
         width: int | None,
         *,
         center: bool = True,
+        whiten: bool = False,
         scale: float | None = None,
     ) -> None:
         super().__init__()
@@ -106,9 +113,22 @@ class CosineReadout(Readout):
         start = torch.tensor(math.log(scale or 1 / 0.07))
         self.log_scale = nn.Parameter(start, requires_grad=scale is None)
         self.register_buffer("text_mean", torch.zeros(text_width))
+        stretch = torch.zeros(min(text_width, _MOST_DIRECTIONS), text_width)
+        self.register_buffer("text_stretch", stretch if center and whiten else None)
 
     def prepare(self, candidates: Descriptions) -> None:
-        """Remember the mean embedding of the training sentences."""
+        """Find the mean and the whitening of the training sentences."""
+        self.recenter(candidates)
+        if self.text_stretch is None:
+            return
+        _, spread, directions = torch.linalg.svd(candidates.vectors - self.text_mean, False)
+        power = spread.square() + 0.1 * spread.square().mean()
+        gains = (power[0] / power).sqrt().where(spread > 1e-3 * spread[0], 1)
+        rows = (directions * (gains - 1).sqrt()[:, None])[: len(self.text_stretch)]
+        self.text_stretch[: len(rows)] = rows
+
+    def recenter(self, candidates: Descriptions) -> None:
+        """Find the mean of the training sentences, which moves if the text model is trained."""
         if self.center:
             self.text_mean.copy_(candidates.vectors.mean(0))
 
@@ -118,7 +138,10 @@ class CosineReadout(Readout):
 
     def encode_candidates(self, candidates: Descriptions) -> Tensor:
         """Return unit prototypes of shape (n_candidates, width)."""
-        return candidates.pooled(self.text_projection(candidates.vectors - self.text_mean))
+        vectors = candidates.vectors - self.text_mean
+        if self.text_stretch is not None:
+            vectors = vectors + vectors @ self.text_stretch.T @ self.text_stretch
+        return candidates.pooled(self.text_projection(vectors))
 
     def score(self, trials: Tensor, candidates: Tensor) -> Tensor:
         """Return scaled cosines of shape (n_trials, n_candidates)."""

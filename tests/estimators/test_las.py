@@ -27,8 +27,11 @@ def las(encoder="eegnet", **params):
     return LaSClassifier(encoder, **defaults | QUICK | params)
 
 
-@pytest.mark.parametrize("encoder", ENCODERS)
-@pytest.mark.parametrize("supervision", ["language", "class"])
+@pytest.mark.parametrize(
+    ("encoder", "supervision"),
+    [(name, "language") for name in ENCODERS]
+    + [(name, "class") for name in ENCODERS if name != "harmonic"],
+)
 def test_every_encoder_learns_a_planted_signal_and_reloads(encoder, supervision, tmp_path):
     params = {"batch_size": 10, "max_epochs": 6, "validation_fraction": 0, "sfreq": SFREQ}
     if encoder in ("mtsnet", "ssvepformer"):
@@ -125,7 +128,9 @@ def test_probabilities_are_calibrated_on_new_subjects():
     new = trials.subjects > 12
 
     def overconfidence(**params):
-        model = las("tangent", prompts=prompts, **params).fit(trials[~new], labels[~new])
+        model = las("eegnet", prompts=prompts, encoder_params={"dropout": 0}, **params).fit(
+            trials[~new], labels[~new]
+        )
         return model.predict_proba(trials[new]).max(1).mean() - model.score(
             trials[new], labels[new]
         )

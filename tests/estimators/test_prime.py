@@ -6,6 +6,8 @@ from planted import CHANNELS, QUICK, as_trials, sines
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 import sklas
 from sklas import PrimeDecoder, Trials
@@ -139,7 +141,12 @@ def test_the_adversary_removes_subject_information():
             trials, labels
         )
         assert model.score(trials, labels) > 0.9
-        return cross_val_score(LogisticRegression(), model.transform(trials), subjects, cv=4).mean()
+        return cross_val_score(
+            make_pipeline(StandardScaler(), LogisticRegression()),
+            model.transform(trials),
+            subjects,
+            cv=4,
+        ).mean()
 
     assert subject_accuracy(20) < subject_accuracy(0) - 0.1
 

@@ -115,7 +115,7 @@ class Encoder(nn.Module):
 
     def language_readout(self, text_width: int, width: int, center: bool) -> Readout:
         """Return the readout that scores this encoder's features against descriptions."""
-        return CosineReadout(*self.language_layers(), text_width, width, center=center)
+        return CosineReadout(*self.language_layers(), text_width, width, center=center, whiten=True)
 
     def require_times(self, layout: Layout, min_times: int) -> None:
         """Set ``min_times``, and refuse a shorter input."""

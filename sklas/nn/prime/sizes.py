@@ -8,7 +8,11 @@ TOKEN_SAMPLES, MAX_TOKENS = 100, 20
 
 
 class Size(NamedTuple):
-    """The tokenizer's maps, the token width and heads, both depths, and the number of queries."""
+    """The tokenizer's maps, the token width and heads, both depths, and the number of queries.
+
+    With ``log_power`` the tokenizer pools means and log variances, not the paper's rectified
+    maxima: little data is then enough to learn a change in a rhythm's power.
+    """
 
     n_maps: int
     width: int
@@ -16,6 +20,7 @@ class Size(NamedTuple):
     depth: int
     query_depth: int
     n_queries: int
+    log_power: bool
 
 
-SIZES = {"paper": Size(64, 256, 8, 12, 4, 8), "small": Size(24, 64, 4, 2, 2, 4)}
+SIZES = {"paper": Size(64, 256, 8, 12, 4, 8, False), "small": Size(24, 64, 4, 2, 2, 4, True)}

@@ -18,11 +18,10 @@ class TokenEncoder(nn.Module):
 
     def __init__(self, size: Size) -> None:
         super().__init__()
-        self.tokenizer = nn.Sequential(
-            TemporalSpatialConv(len(TEMPLATE), size.n_maps, 40, padding=20),
-            *(nn.GELU(), nn.MaxPool2d((1, 10)), nn.Flatten(), Dropout(0.5)),
-        )
-        self.input_map = nn.Linear(10 * size.n_maps, size.width)
+        pool = [_Moments()] if size.log_power else [nn.GELU(), nn.MaxPool2d((1, 10))]
+        stem = TemporalSpatialConv(len(TEMPLATE), size.n_maps, 40, padding=20)
+        self.tokenizer = nn.Sequential(stem, *pool, nn.Flatten(), Dropout(0.5))
+        self.input_map = nn.Linear((2 if size.log_power else 10) * size.n_maps, size.width)
         self.positions = nn.Parameter(torch.randn(MAX_TOKENS, size.width))
         self.blocks = nn.ModuleList(
             Block(
@@ -56,6 +55,12 @@ class TokenEncoder(nn.Module):
         for block in self.blocks:
             tokens = block(tokens, valid)
         return self.norm(tokens)
+
+
+class _Moments(nn.Module):
+    def forward(self, maps: Tensor) -> Tensor:
+        mean = maps.mean(3, keepdim=True)
+        return torch.cat([mean, ((maps - mean).square().mean(3, keepdim=True) + 1e-3).log()], 3)
 
 
 def split_into_tokens(x: Tensor) -> Tensor:
