@@ -83,6 +83,10 @@ def _table_rows(path: Path) -> list[tuple[int, dict[str, str]]]:
             for header in reader:
                 if "description" in (columns := _columns(header)) and len(columns) > 1:
                     rows = [(reader.line_num, row) for row in reader if tidy("".join(row))]
+                    if text.count('"') % 2 and rows and "\n" in "".join(rows[-1][1]):
+                        raise ValueError(
+                            "a double quote is never closed, and hides rows. Close it."
+                        )
                     return [(line, _cells(line, row, header, columns)) for line, row in rows]
     except OSError as error:
         raise ValueError(f"cannot be opened ({error.strerror}). Check the path.") from error

@@ -104,6 +104,8 @@ def _usual_duration(recordings: list[Recording], classes: Classes) -> float:
 
 def _shared_channels(recordings: list[Recording]) -> list[str]:
     shared = first = recordings[0].brain_channels
+    if unused := [name for name in recordings[0].raw.ch_names if name not in first]:
+        say(f"{recordings[0].name}: {', '.join(unused)} left out as auxiliary or bad.")
     for recording in recordings:
         kept = [c for c in shared if recording.find_channel(c) in recording.brain_channels]
         if 2 * len(kept) < len(first) or not kept:

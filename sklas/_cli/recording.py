@@ -21,7 +21,8 @@ from sklas._data.epochs import good_channels
 
 # Most formats call every channel EEG, and these could give the label away.
 _AUXILIARY = re.compile(
-    r"E[OCKMX]G|^(RESP|TRIG|STIM|STI ?\d|STATUS|MARK|EVENT|LABEL|PHOTO|AUX|ACC|GYR|GSR|TEMP|SAO2)"
+    r"E[OCKMX]G|^(RESP|TRIG|STIM|STI ?\d|STATUS|MARK|EVENT|LABEL|PHOTO|AUX|ACCEL|ACC.?[XYZ]|GYRO"
+    r"|GSR|TEMP$|S[AP]O2)"
 )
 _RATES = (1, 1e6)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -17,6 +18,7 @@ from sklas._cli.recording import Recording
 from sklas._cli.subjects import plain_id, subject_of
 
 _IN_FOLDERS = (*EDF_FAMILY, ".fif", ".fif.gz", ".vhdr", ".set", ".cnt")
+_NO_RECORDING = re.compile(r"^\.|[-_](annot|ave|cov|epo|eve|fwd|ica|inv|proj|trans)\.fif")
 _FOLDER_FORMATS = (".ds", ".mff", ".mefd")
 
 
@@ -36,6 +38,9 @@ def open_recordings(options: Namespace) -> list[Recording]:
         files = {file.path.resolve(): file for text in options.recordings for file in _find(text)}
         named = [file._replace(subject=_subject(file, options)) for file in files.values()]
         recordings = [Recording.open(*f) for f in named if not wanted or f.subject in wanted]
+        # MNE reads the later parts of a split FIF file together with the first.
+        parts = {Path(part).resolve() for each in recordings for part in each.raw.filenames[1:]}
+        recordings = [each for each in recordings if Path(each.name).resolve() not in parts]
     if absent := sorted(set(wanted or ()) - {recording.subject for recording in recordings}):
         raise ValueError(f"--subjects: no recording belongs to {absent}. Check the ids.")
     return recordings
@@ -70,7 +75,7 @@ def _find(text: str) -> list[_File]:
     if (path / "dataset_description.json").exists():
         files = _in_bids(path)
     else:
-        found = sorted(each for each in path.rglob("*") if not each.name.startswith("."))
+        found = sorted(each for each in path.rglob("*") if not _NO_RECORDING.search(each.name))
         files = [_File(each) for each in found if each.name.lower().endswith(_IN_FOLDERS)]
     if not files:
         raise ValueError(

@@ -12,7 +12,6 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 
 from sklas._data.checks import as_trials
-from sklas._data.trials import Trials
 from sklas.inspection._display import Display, label_axes, literal
 from sklas.inspection._fitted import decoder_with
 from sklas.metrics import information_transfer_rate
@@ -140,7 +139,9 @@ class AdaptationCurveDisplay(Display):
         for subject in np.unique(trials.groups):
             own = trials.groups == subject
             models = {} if unadapted is None else {0: unadapted}
-            models |= {k: _fitted(estimator, trials, labels, own & (rank < k)) for k in sizes}
+            for k in sizes:
+                train = own & (rank < k)
+                models[k] = clone(estimator).fit(trials[train], labels[train])
             test = own & (rank >= max(sizes))
             rows += [(subject, k, m.score(trials[test], labels[test])) for k, m in models.items()]
         return cls(pd.DataFrame(rows, columns=["subject", "k", "accuracy"]), name=name).plot(ax)
@@ -181,10 +182,6 @@ class LossDisplay(Display):
         ax.locator_params(axis="x", integer=True)
         ax.legend(frameon=False)
         label_axes(ax, "Epoch", "Loss")
-
-
-def _fitted(estimator: Any, trials: Trials, y: Any, mask: Any) -> Any:
-    return clone(estimator).fit(trials[mask], y[mask])
 
 
 def _draw_mean(ax: Any, scores: pd.DataFrame, x: str, y: str, name: str | None) -> None:

@@ -50,6 +50,9 @@ class EmbeddingDisplay(Display):
     ) -> Self:
         """Embed trials and project them, together with the prototypes if the model has any.
 
+        Contrastive training leaves an offset between all trials and all prototypes, which would
+        hide the classes, so each of the two sets is centred first.
+
         Parameters
         ----------
         estimator : fitted decoder, or a pipeline or search that ends in one
@@ -66,7 +69,10 @@ class EmbeddingDisplay(Display):
         trials, prototypes = decoder.transform(X), prototypes_of(decoder)
         labels = decoder.classes_[columns_of(decoder, y, len(trials))]
         datasets = dict(getattr(decoder, "dataset_vectors_", {}))
-        vectors = normalize(np.vstack([trials, *prototypes.values(), *datasets.values()]))
+        kinds = [normalize(trials)] + [np.array(list(prototypes.values()))] * bool(prototypes)
+        vectors = normalize(
+            np.vstack([*(each - each.mean(0) for each in kinds), *datasets.values()])
+        )
         perplexity = min(30, (len(vectors) - 1) / 3)
         reducer = TSNE(perplexity=perplexity) if method == "tsne" else PCA(2)
         points = reducer.set_params(random_state=random_state).fit_transform(vectors)

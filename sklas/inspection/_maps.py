@@ -17,6 +17,8 @@ from sklas.inspection._display import Display, label_axes, literal
 _COLOURS = "Reds"
 _SIZE_LABEL = "Mean |attribution|"
 _FEWEST_PLACED = 4
+# The centre and radius in metres that put Cz in the middle, and the 10-20 rim inside the outline.
+_HEAD = (0.0, 0.016, 0.02, 0.098)
 
 
 class _AttributionDisplay(Display):
@@ -110,6 +112,7 @@ class ScalpDisplay(_AttributionDisplay):
             cmap=_COLOURS,
             vlim=(0, None),
             contours=0,
+            sphere=_HEAD,
             axes=ax,
             show=False,
         )

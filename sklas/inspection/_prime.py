@@ -94,7 +94,7 @@ class AttentionDisplay(Display):
             line.set_ylabel("ERD, % (line)")
             line.spines["top"].set_visible(False)
         right.scatter(stats.zscore(-tokens["erd"]), stats.zscore(tokens["attention"]))
-        right.set_title(f"Pearson {self.pearson:.2f}, Spearman {self.spearman:.2f}", size="medium")
+        right.set_title(f"Pearson {self.pearson:.2f}\nSpearman {self.spearman:.2f}", size="medium")
         label_axes(right, "−ERD (z)", "Attention (z)")
 
 

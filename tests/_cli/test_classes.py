@@ -43,6 +43,7 @@ def test_a_label_joins_events_and_sentences_and_stays_text(tmp_path):
         ("event,description\nT1,left\nT2\n", "line 3: the description is empty"),
         ("event,description\nT1,left\nT2,LEFT\n", "line 3: 'T1' and 'T2' have the same"),
         ("event,label,description\nT1,a,left\nT1,b,right\n", "line 3: the event 'T1' is in both"),
+        ('event,description\nT1,left\nT2,"right\nT3,feet\n', "never closed"),
         ("event,description\nT1,left\n", "two or more classes"),
         ("event,description\nT1,Hände\nT2,Füße\n", "CSV UTF-8"),
     ],

@@ -69,6 +69,13 @@ def test_trials_in_bad_spans_are_dropped_with_their_labels(read, lab, tmp_path, 
     assert "1 of 12 trials left out" in capsys.readouterr().err
 
 
+def test_a_folder_of_fif_parts_and_side_files_is_one_recording(read, lab, tmp_path):
+    lab.raw(0, sfreq=1000).save(tmp_path / "a_raw.fif", split_size="1.4MB", verbose="error")
+    mne.write_events(tmp_path / "a-eve.fif", np.array([[1, 0, 1]]))
+    assert (tmp_path / "a_raw-1.fif").exists()
+    assert len(read(tmp_path).X) == 12
+
+
 def test_bids_gives_subjects_events_and_bad_channels(read, lab, folder, tmp_path):
     from mne_bids import BIDSPath, mark_channels, write_raw_bids
 
