@@ -10,9 +10,9 @@ from scipy.optimize import Bounds, minimize
 from scipy.special import log_softmax
 
 _N_FOLDS, _MOST_FOLDS = 5, 12
-# An expert enters once its held-out gain passes about one standard error; the model's own weight
+# An expert enters once its held-out gain passes this many standard errors; the model's own weight
 # has a normal prior about 1.
-_ENTRY_COST, _MODEL_PRECISION, _EXPERT_PRECISION = 0.35, 1.0, 0.1
+_ENTRY_COST, _MODEL_PRECISION, _EXPERT_PRECISION = 1.2, 1.0, 0.1
 
 
 def contiguous_folds(y: NDArray[np.intp]) -> NDArray[np.intp]:

@@ -107,12 +107,13 @@ def test_refusals():
         adaptation.LinearProbe(model(), candidates=["a", "z"]).fit(*user()).predict(user()[0])
 
 
-def test_adapter_ignores_experts_that_learn_nothing():
+def test_adapter_seldom_admits_experts_that_learn_nothing():
     X, y = louder_c3()
     prompts = {0: "Quiet.", 1: "Loud."}
     base = KINDS["LaSClassifier-tangent"].make(FREQS, prompts=prompts).fit(X, y)
-    adapted = SubjectAdapter(base).fit(noise(seed=3), y)
-    assert adapted.score(*louder_c3(seed=1)) == 1
+    fits = [SubjectAdapter(base).fit(noise(seed=seed), y).weights_ for seed in range(2, 12)]
+    entered = [weights[name] > 0 for weights in fits for name in ("embedding", "rhythms")]
+    assert np.mean(entered) <= 0.25
 
 
 def test_one_block_teaches_a_new_latency_even_for_other_frequencies():
