@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
@@ -12,6 +13,7 @@ from scipy import signal
 
 # A chunk is taken in pieces of at most this many samples, so its size does not set the memory.
 _PIECE = 1024
+_MANY_GAPS = 20
 
 
 class StreamBuffer:
@@ -57,7 +59,7 @@ class StreamBuffer:
         capacity = 2 * history + _PIECE
         self._samples = np.empty((n_channels, capacity))
         self._times, self._raw_power = np.empty((2, capacity))
-        self._offset = 0
+        self._offset = self._n_gaps = 0
 
     def extend(
         self, chunk: NDArray[np.float64], timestamps: NDArray[np.float64] | None
@@ -125,7 +127,16 @@ class StreamBuffer:
     def _gaps(self, timestamps: NDArray[np.float64]) -> set[int]:
         """Return the positions of the samples that do not follow on from the one before."""
         steps = timestamps - np.concatenate([[self.now], timestamps[:-1]])
-        return set((abs(steps - self._period) > self._max_jitter).nonzero()[0].tolist())
+        gaps = (abs(steps - self._period) > self._max_jitter).nonzero()[0]
+        earlier, self._n_gaps = self._n_gaps, self._n_gaps + len(gaps)
+        spacing = (self.count + len(steps)) / max(self._n_gaps, 1)
+        if earlier < _MANY_GAPS <= self._n_gaps and spacing < self._history:
+            warnings.warn(
+                f"The timestamps show a gap every {spacing:.0f} samples, so few windows are whole. "
+                "Check that they are in seconds and that sfreq is right, or raise max_jitter.",
+                stacklevel=5,
+            )
+        return set(gaps.tolist())
 
     def _filter(self, piece: NDArray[np.float64]) -> NDArray[np.float64]:
         if self._sections is None:

@@ -114,7 +114,8 @@ def test_a_fault_gives_no_decision_and_the_filter_recovers(fault, chunk_size, fb
 def test_jitter_is_a_gap_only_beyond_max_jitter(fbcca, recording):
     times = np.arange(recording.shape[1]) / SFREQ
     times[::50] += 0.006
-    assert not sliding(fbcca).push(recording, times)
+    with pytest.warns(UserWarning, match="raise max_jitter"):
+        assert not sliding(fbcca).push(recording, times)
     assert len(sliding(fbcca, max_jitter=0.01).push(recording, times)) == 23
 
 
