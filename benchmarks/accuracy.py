@@ -25,15 +25,15 @@ def by_subject(model, X, y):
     """Cross-validate. The second half of the subjects played no part in choosing defaults."""
     probabilities, seconds = np.empty((len(y), len(set(y)))), []
     for train, test in GroupKFold(5).split(X, y, X.subjects):
-        start = time.perf_counter()
+        start = time.process_time()
         probabilities[test] = clone(model).fit(X[train], y[train]).predict_proba(X[test])
-        seconds.append(time.perf_counter() - start)
+        seconds.append(time.process_time() - start)
     right = np.unique(y)[probabilities.argmax(1)] == y
     return {
         "accuracy": right.mean(),
         "later_subjects": right[X.subjects > np.median(np.unique(X.subjects))].mean(),
         "calibration_error": calibration_error(probabilities.max(1), right),
-        "fold_s": np.mean(seconds),
+        "processor_s_per_fold": np.mean(seconds),
     }
 
 

@@ -102,7 +102,7 @@ def from_frequencies(
     rates = np.asarray(freqs, dtype=float).round(4)
     if rates.ndim != 1 or not (np.isfinite(rates) & (rates > 0)).all():
         raise ValueError(f"freqs must be a list of positive frequencies in Hz, got {freqs!r}.")
-    angles = (
+    angles: Any = (
         [None] * len(rates) if phases is None else np.round(np.asarray(phases, float), 2).tolist()
     )
     if np.shape(angles) != rates.shape:

@@ -41,7 +41,7 @@ def as_trials(
     elif is_mne(X, "BaseRaw"):
         raise ValueError("X is a continuous recording. Cut it into trials with mne.Epochs.")
     else:
-        trials = Trials(X, sfreq=like and like.sfreq, tmin=like.tmin if like else 0.0)
+        trials = Trials(X, sfreq=like.sfreq if like else None, tmin=like.tmin if like else 0.0)
     if not len(trials):
         raise ValueError("X holds no trials. Check the events or the mask that selected them.")
     if subjects is not None:

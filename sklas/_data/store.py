@@ -19,7 +19,9 @@ FORMAT_VERSION = 1
 
 
 def append_blocks(
-    folder: Path, blocks: Iterable[tuple[NDArray[Any], Layout, NDArray[Any]]], dtype: DTypeLike
+    folder: Path,
+    blocks: Iterable[tuple[NDArray[Any], Layout, NDArray[Any]]],
+    dtype: DTypeLike | None,
 ) -> None:
     """Write (samples, layout, subject ids) triples after those already in `folder`."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -72,7 +74,7 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
-def _narrow(data: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
+def _narrow(data: NDArray[Any], dtype: DTypeLike | None) -> NDArray[Any]:
     """Change the type, unless the signal would not survive it."""
     if dtype is None or data.dtype == dtype:
         return data

@@ -128,7 +128,7 @@ class Trials:
             for block, ids in store.read_blocks(Path(folder))
         )
 
-    def append_to(self, folder: str | Path, *, dtype: DTypeLike = None) -> None:
+    def append_to(self, folder: str | Path, *, dtype: DTypeLike | None = None) -> None:
         """Add these trials to a corpus on disk, which is created if need be.
 
         Parameters
@@ -219,7 +219,9 @@ class Trials:
         """The length of :attr:`shape`."""
         return len(self.shape)
 
-    def per_trial(self, read: Callable[[Layout], Any], dtype: DTypeLike = None) -> NDArray[Any]:
+    def per_trial(
+        self, read: Callable[[Layout], Any], dtype: DTypeLike | None = None
+    ) -> NDArray[Any]:
         """Return ``read(layout)`` for each trial, as an array of shape (n_trials,)."""
         return np.array([read(block.layout) for block in self._blocks], dtype)[self._block_of]
 
@@ -280,7 +282,7 @@ class Trials:
         blocks = [_select_times(_select_channels(block, channels), times) for block in blocks]
         return self._assemble(blocks, block_of, self._row_of[rows], self._subjects[rows])
 
-    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         if len(self._blocks) == 1:
             return np.array(self._blocks[0].read(self._row_of), dtype=dtype, copy=copy or None)
         for name in ("n_channels", "ch_names", "sfreq", "n_times"):

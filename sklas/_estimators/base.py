@@ -213,7 +213,7 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _view(self, names: list[str] | None = None) -> Self:
         view = object.__new__(type(self))
-        vars(view).update({name: vars(self)[name] for name in names or vars(self)})
+        view.__dict__.update({name: vars(self)[name] for name in names or vars(self)})
         return view
 
     @contextmanager
@@ -236,7 +236,7 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
     @classmethod
     def _from_saved_state(cls, state: dict[str, Any]) -> Self:
         estimator = cls(**{name: value for name, value in state.items() if name[-1] != "_"})
-        vars(estimator).update({name: value for name, value in state.items() if name[-1] == "_"})
+        estimator.__dict__.update({name: value for name, value in state.items() if name[-1] == "_"})
         return estimator
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -37,7 +37,9 @@ from sklas.nn.readouts import CosineReadout
 
 _RECIPES = {
     "paper": Recipe(weight_decay=1e-3, batch_size=256, steps=20_000, epochs=(100, 100)),
-    "small": Recipe(learning_rate=2e-3, weight_decay=0.05, steps=1500, epochs=(10, 60)),
+    "small": Recipe(
+        learning_rate=2e-3, weight_decay=0.05, batch_size=32, steps=2200, epochs=(10, 100)
+    ),
 }
 _GATES = {"both": (1.0, 1.0), "gamma": (1.0, 0.0), "beta": (0.0, 1.0), "none": (0.0, 0.0)}
 _NO_INSTRUCTION = "Default"
@@ -305,7 +307,7 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
             self.datasets_[name] = {"labels": labels, "instruction": self._task(name)}
 
     def _task(self, dataset: str | None) -> str | None:
-        given = self.instructions
+        given: Any = self.instructions
         if isinstance(given, Mapping) and dataset is None and len(given) == 1:
             given = next(iter(given.values()))
         task = given.get(dataset) if isinstance(given, Mapping) else given

@@ -17,7 +17,9 @@ np.empty(2**25 - 2**16, dtype=np.uint8)
 def to_tensor(data: ArrayLike, device: torch.device | str = "cpu") -> Tensor:
     """Return a floating tensor that holds `data` exactly. It may share memory, so never write."""
     array: NDArray[Any] = np.asarray(data)
-    array = np.require(array, np.float32 if np.can_cast(array.dtype, "f4") else np.float64, "CW")
+    array = np.require(
+        array, np.float32 if np.can_cast(array.dtype, "f4") else np.float64, ["C", "W"]
+    )
     # NumPy calls a reversed axis of length 1 contiguous, and torch refuses it.
     return torch.from_numpy(array.copy() if min(array.strides) < 0 else array).to(device)
 

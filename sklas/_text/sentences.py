@@ -23,6 +23,7 @@ def check_prompts(prompts: Any, classes: list[Any]) -> dict[Any, Any]:
 
 def sentences_for(prompts: Any, labels: list[Any], names: Mapping[Any, Any]) -> list[list[str]]:
     """Return each label's sentences, refusing any that two labels share."""
+    entries: list[Any]
     if prompts is None:
         entries = [str(label) for label in labels]
     elif isinstance(prompts, Mapping):

@@ -116,6 +116,7 @@ class _Net(NeuralNet):
             {"params": members, "factor": factor, "weight_decay": self.run_.weight_decay * decays}
             for (factor, decays), members in groups.items()
         ]
+        self.trained_ = [parameter for members in groups.values() for parameter in members]
         self.optimizer_ = torch.optim.AdamW(settings, fused=True)
         self.forward_ = (
             self.accelerator_.prepare(objective) if self.accelerator_ else objective
@@ -157,7 +158,7 @@ class _Net(NeuralNet):
         values = self.forward_(batch)
         values["loss"].backward()
         if self.module_.max_grad_norm:
-            nn.utils.clip_grad_norm_(self.module_.parameters(), self.module_.max_grad_norm)
+            nn.utils.clip_grad_norm_(self.trained_, self.module_.max_grad_norm)
         self.optimizer_.step()
         return values
 
@@ -173,8 +174,9 @@ class _Net(NeuralNet):
             # Every process must validate, stop and finish on the same running statistics.
             for buffer in self.module_.buffers():
                 torch.distributed.broadcast(buffer, 0)
-        weights = [p.detach() for group in self.optimizer_.param_groups for p in group["params"]]
-        if not (means["loss"] + nn.utils.get_total_norm(weights)).isfinite():
+        with torch.no_grad():
+            is_finite = (means["loss"] + nn.utils.get_total_norm(self.trained_)).isfinite()
+        if not is_finite:
             raise ValueError(
                 f"The loss or the weights became NaN or infinite in epoch {len(self.history)}, so "
                 f"there is no model. Lower learning_rate (now {self.run_.learning_rate:g})."

@@ -18,7 +18,7 @@ from sklas._data.trials import Trials
 POSITIVE = Interval(Real, 0, None, closed="neither")
 
 
-class TrialTransformer(TransformerMixin, BaseEstimator, auto_wrap_output_keys=None):
+class TrialTransformer(TransformerMixin, BaseEstimator):
     """A step that also works unfitted. A subclass writes ``_transform`` for one layout."""
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {}

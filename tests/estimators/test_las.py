@@ -135,7 +135,8 @@ def test_probabilities_are_calibrated_on_new_subjects():
             trials[new], labels[new]
         )
 
-    assert abs(overconfidence()) < 0.07 < overconfidence(validation_fraction=0)
+    assert abs(overconfidence(refit=False)) < 0.05
+    assert abs(overconfidence()) < overconfidence(validation_fraction=0) / 2
 
 
 def test_a_module_of_ones_own_is_copied_trained_and_reloaded(tmp_path):

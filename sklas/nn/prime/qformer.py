@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +37,7 @@ class QFormer(nn.Module):
     def __init__(self, size: Size, text_width: int, n_datasets: int) -> None:
         super().__init__()
         self.queries = nn.Parameter(torch.randn(size.n_queries, size.width) / size.width**0.5)
-        self.positions = nn.Parameter(torch.randn(MAX_TOKENS, size.width))
+        self.positions = nn.Parameter(size.position_sd * torch.randn(MAX_TOKENS, size.width))
         self.dataset_vectors = nn.Parameter(torch.zeros(n_datasets, text_width))
         self.dataset_gain = nn.Parameter(torch.ones(()))
         self.layers = nn.ModuleList(_Layer(size, text_width) for _ in range(size.query_depth))
@@ -63,11 +63,12 @@ class QFormer(nn.Module):
 
     def attention(self, tokens: Tensor, valid: Tensor | None, context: dict[str, Tensor]) -> Tensor:
         """Return cross-attention weights of shape (batch, layers, heads, queries, tokens)."""
-        pairs = zip(self.layers, self.states(tokens, valid, context), strict=True)
+        layers: Any = self.layers
+        pairs = zip(layers, self.states(tokens, valid, context), strict=True)
         placed = self._placed(tokens)
         return torch.stack(
             [layer.reader.weights(s.reading, placed, valid) for layer, s in pairs], 1
-        )  # type: ignore[union-attr, operator]
+        )
 
     def features(self, last: LayerState) -> Tensor:
         """Return the last layer's queries, normalised and flattened: (batch, queries × width)."""

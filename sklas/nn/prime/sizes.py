@@ -11,7 +11,8 @@ class Size(NamedTuple):
     """The tokenizer's maps, the token width and heads, both depths, and the number of queries.
 
     With ``log_power`` the tokenizer pools means and log variances, not the paper's rectified
-    maxima: little data is then enough to learn a change in a rhythm's power.
+    maxima: little data is then enough to learn a change in a rhythm's power. Position codes
+    start with ``position_sd``; at the paper's 1 they drown the signal for the first many steps.
     """
 
     n_maps: int
@@ -21,6 +22,10 @@ class Size(NamedTuple):
     query_depth: int
     n_queries: int
     log_power: bool
+    position_sd: float
 
 
-SIZES = {"paper": Size(64, 256, 8, 12, 4, 8, False), "small": Size(24, 64, 4, 2, 2, 4, True)}
+SIZES = {
+    "paper": Size(64, 256, 8, 12, 4, 8, False, 1.0),
+    "small": Size(24, 64, 4, 2, 2, 4, True, 0.1),
+}

@@ -19,10 +19,11 @@ class TokenEncoder(nn.Module):
     def __init__(self, size: Size) -> None:
         super().__init__()
         pool = [_Moments()] if size.log_power else [nn.GELU(), nn.MaxPool2d((1, 10))]
+        n_pooled, dropout = (5, 0.25) if size.log_power else (10, 0.5)
         stem = TemporalSpatialConv(len(TEMPLATE), size.n_maps, 40, padding=20)
-        self.tokenizer = nn.Sequential(stem, *pool, nn.Flatten(), Dropout(0.5))
-        self.input_map = nn.Linear((2 if size.log_power else 10) * size.n_maps, size.width)
-        self.positions = nn.Parameter(torch.randn(MAX_TOKENS, size.width))
+        self.tokenizer = nn.Sequential(stem, *pool, nn.Flatten(), Dropout(dropout))
+        self.input_map = nn.Linear(n_pooled * size.n_maps, size.width)
+        self.positions = nn.Parameter(size.position_sd * torch.randn(MAX_TOKENS, size.width))
         self.blocks = nn.ModuleList(
             Block(
                 Attention(size.width, size.n_heads, dropout=0.1),
@@ -58,9 +59,11 @@ class TokenEncoder(nn.Module):
 
 
 class _Moments(nn.Module):
+    """Four means and one log variance for each map of a token."""
+
     def forward(self, maps: Tensor) -> Tensor:
-        mean = maps.mean(3, keepdim=True)
-        return torch.cat([mean, ((maps - mean).square().mean(3, keepdim=True) + 1e-3).log()], 3)
+        variance = (maps - maps.mean(3, keepdim=True)).square().mean(3, keepdim=True)
+        return torch.cat([F.avg_pool2d(maps, (1, 25)), (variance + 1e-2).log()], 3)
 
 
 def split_into_tokens(x: Tensor) -> Tensor:
