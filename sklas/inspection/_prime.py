@@ -141,7 +141,7 @@ class ModulationDisplay(Display):
         }
         colours = dict(zip(_MODULATIONS, ("0.6", "C0", "C1", "C2"), strict=True))
         for ax, (column, title) in zip(axes, titles.items(), strict=False):
-            ax.bar(self.geometry.index, self.geometry[column], color=list(colours.values()))
+            ax.bar(["none", "β", "γ", "both"], self.geometry[column], color=list(colours.values()))
             label_axes(ax, "Modulation", title)
         for name, values in self.layers.items():
             axes[-1].plot(values, marker="o", color=colours[name])
