@@ -32,11 +32,14 @@ def tdca_filters(
 
     `references` (classes, rows, times) holds orthonormal bases.
     """
-    n_classes, stacked = len(references), _with_delays(x, n_delays)
-    projected = stacked @ references[y].mT
-    total = (_outer_sum(stacked) + _outer_sum(projected)) / len(y)
-    means = class_means(stacked, y, n_classes)
-    coefficients = class_means(projected, y, n_classes)
+    n_classes, n_times, delays = len(references), x.shape[3], range(n_delays + 1)
+    # Advancing a trial is delaying its reference, so no delayed copy of the trials is formed.
+    shifted = torch.cat([F.pad(references, (d, 0))[..., :n_times] for d in delays], 1)
+    parts = [torch.tensordot(x[:, y == k], shifted[k], ([3], [1])) for k in range(n_classes)]
+    projected = torch.cat(parts, 1).unflatten(3, (len(delays), -1)).flatten(2, 3)
+    total = (_delayed_outer_sum(x, n_delays) + _outer_sum(projected)) / len(y)
+    means = _with_delays(class_means(x, y, n_classes), n_delays)
+    coefficients = class_means(projected, y.sort().values, n_classes)
     # A class mean is [mean, coefficients · basis], and the basis drops out of its scatter.
     scatters = means @ means.mT + coefficients @ coefficients.mT
     grand = torch.cat([means.mean(1), (coefficients @ references).mean(1)], 2)
@@ -77,6 +80,17 @@ def _with_delays(x: Tensor, n_delays: int) -> Tensor:
 
 def _outer_sum(x: Tensor) -> Tensor:
     return (x @ x.mT).sum(1)
+
+
+def _delayed_outer_sum(x: Tensor, n_delays: int) -> Tensor:
+    """Return ``_outer_sum(_with_delays(x, n_delays))`` from one product for each lag."""
+    joined, delays = F.pad(x.transpose(1, 2), (0, n_delays)).flatten(2), range(n_delays + 1)
+    lagged = [joined[..., : joined.shape[2] - lag] @ joined[..., lag:].mT for lag in delays]
+    rows = [[lagged[b - a] if b >= a else lagged[a - b].mT for b in delays] for a in delays]
+    toeplitz = torch.stack([torch.stack(row, 3) for row in rows], 2).flatten(3).flatten(1, 2)
+    # That also counts the samples which an advanced copy has lost from its start.
+    lost = _with_delays(F.pad(x[..., :n_delays], (n_delays, 0)), n_delays)[..., :n_delays]
+    return toeplitz - _outer_sum(lost)
 
 
 def _top_eigenvectors(numerator: Tensor, denominator: Tensor, n: int, shrinkage: float) -> Tensor:
