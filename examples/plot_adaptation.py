@@ -15,9 +15,7 @@ from sklas.datasets import simulate_ssvep
 from sklas.metrics import information_transfer_rate
 
 freqs, phases = 9 + 0.5 * np.arange(8), 90 * (np.arange(8) % 4)
-X, y, prompts = simulate_ssvep(
-    freqs, phases, n_subjects=4, n_repeats=10, sfreq=128, strength=0.5, random_state=0
-)
+X, y, prompts = simulate_ssvep(freqs, phases, n_subjects=4, n_repeats=10, sfreq=128, random_state=0)
 is_new = X.subjects == X.subjects[-1]
 
 # %%
