@@ -141,7 +141,7 @@ def commands():
                 part = raw.copy().crop(0.75 * n * (subject - 1), 0.75 * n * subject - 1 / 222)
                 part.save(Path(folder) / f"n{n}_sub-0{subject}_raw.fif")
         classes = [f"--class={label}=Moving the {label}." for label in FREQS]
-        shared = [*classes, "--tmax", "1.4", "--text-encoder", "random"]
+        shared = [*classes, "--tmax", "1.4", "--text-encoder", "random", "--epochs", "1"]
         for call, options in {
             "evaluate": [*shared, "--output", "report"],
             "fit": [*shared, "--output", "model.safetensors"],

@@ -1,6 +1,6 @@
 """Decode a recording that is replayed over the Lab Streaming Layer.
 
-    pip install "sklas[lsl]"
+    pip install ".[lsl]"
     python examples/lsl_replay.py                                # a simulated SSVEP session
     python examples/lsl_replay.py model.safetensors session.edf  # your own, with a trial at
                                                                  # each annotation

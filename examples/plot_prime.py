@@ -24,7 +24,8 @@ prime = PrimeDecoder(
     prompts=emotion.prompts | speech.prompts,
     instructions={emotion.X.dataset: "Recognize the emotion", speech.X.dataset: "Decode speech"},
     text_encoder="random",
-    max_epochs=25,
+    max_epochs=20,
+    batch_size=16,
     random_state=0,
 ).fit(X[~new], y[~new])
 

@@ -56,7 +56,13 @@ def _las(encoder, **params):
 
 
 def _prime(freqs, **more):
-    params = {"prompts": describe(freqs), "text_encoder": "random", "max_epochs": 12, "augment": ()}
+    params = {
+        "prompts": describe(freqs),
+        "text_encoder": "random",
+        "max_epochs": 12,
+        "augment": (),
+        "batch_size": 16,
+    }
     return sklas.PrimeDecoder(**{"sfreq": SFREQ, "ch_names": CHANNELS} | QUICK | params | more)
 
 

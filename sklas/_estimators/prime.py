@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,18 +12,16 @@ import torch
 from numpy.typing import NDArray
 from sklearn.utils._param_validation import StrOptions
 from torch import Tensor
-from torch.nn import functional as F
 
 from sklas._data.checks import cut_continuous
 from sklas._data.trials import Trials
 from sklas._estimators.base import POSITIVE
+from sklas._estimators.instructed import GATES, InstructedDecoder
 from sklas._estimators.network import NON_NEGATIVE, NetworkDecoder
 from sklas._estimators.saving import load
 from sklas._estimators.unified import LONGEST_WINDOW, UnifiedDecoder
 from sklas._estimators.worded import WordedDecoder
-from sklas._signal.calibration import fit_temperature
 from sklas._text.embedder import DEFAULT_TEXT_ENCODER
-from sklas._text.sentences import as_sentences
 from sklas._training.conditioning import ConditionedPrototypes
 from sklas._training.examples import Examples
 from sklas._training.headsets import AUGMENTATIONS, RandomHeadset
@@ -38,16 +36,14 @@ from sklas.nn.readouts import CosineReadout
 _RECIPES = {
     "paper": Recipe(weight_decay=1e-3, batch_size=256, steps=20_000, epochs=(100, 100)),
     "small": Recipe(
-        learning_rate=2e-3, weight_decay=0.05, batch_size=32, steps=2200, epochs=(10, 100)
+        learning_rate=1e-3, weight_decay=0.05, batch_size=32, steps=1700, epochs=(10, 100)
     ),
 }
-_GATES = {"both": (1.0, 1.0), "gamma": (1.0, 0.0), "beta": (0.0, 1.0), "none": (0.0, 0.0)}
-_NO_INSTRUCTION = "Default"
 # Reading a trial costs about as much as training on it, so it pays to hold more than usual.
 _CPU_BUDGET_BYTES = 2**31
 
 
-class PrimeDecoder(WordedDecoder, UnifiedDecoder):
+class PrimeDecoder(InstructedDecoder, UnifiedDecoder):
     """One model over many datasets, montages and tasks.
 
     Trials become 65 channels at 200 Hz, then a token for each half second. A few queries read the
@@ -76,6 +72,9 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
         Train on random subsets of electrodes, or random pass bands, to transfer between headsets.
     logit_scale : float, optional
         A fixed factor on the cosines; 1 follows the paper. By default it is learned.
+    all_labels : bool, default=False
+        In training, let the labels of all datasets compete, as the paper does, not just a trial's
+        own dataset's.
     adversary_weight, diversity_weight : float, default=0.5 and 0.001
         Weights of the subject adversary and of the penalty on similar queries; 0 turns one off.
     modulation : {"both", "gamma", "beta", "none"}, default="both"
@@ -113,9 +112,10 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
         "freeze_encoder": ["boolean"],
         "augment": [list, tuple],
         "logit_scale": [POSITIVE, None],
+        "all_labels": ["boolean"],
         "adversary_weight": [NON_NEGATIVE],
         "diversity_weight": [NON_NEGATIVE],
-        "modulation": [StrOptions(set(_GATES))],
+        "modulation": [StrOptions(set(GATES))],
         "use_instruction": ["boolean"],
         "use_dataset_vector": ["boolean"],
         "ch_names": ["array-like", None],
@@ -135,6 +135,7 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
         text_encoder: Any = DEFAULT_TEXT_ENCODER,
         center_text: bool = True,
         logit_scale: float | None = None,
+        all_labels: bool = False,
         adversary_weight: float = 0.5,
         diversity_weight: float = 0.001,
         modulation: str = "both",
@@ -167,6 +168,7 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
         self.text_encoder = text_encoder
         self.center_text = center_text
         self.logit_scale = logit_scale
+        self.all_labels = all_labels
         self.adversary_weight = adversary_weight
         self.diversity_weight = diversity_weight
         self.modulation = modulation
@@ -261,10 +263,8 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
                 )
             self._encoder.frozen_front = self.freeze_encoder
             front.requires_grad_(not self.freeze_encoder)
-            slow = bool(weights) or size == "paper"
-            self._train(
-                self._objective(trials, 0.1 if slow else 1.0), trials, y, _RECIPES[size], seed
-            )
+            objective = self._objective(trials, 0.1 if size == "paper" else 1.0)
+            self._train(objective, trials, y, _RECIPES[size], seed)
         front.requires_grad_(True)
         self._encoder.frozen_front = False
 
@@ -289,56 +289,6 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
                 f"size={self.size!r}, but the trained encoder is {size!r}. Leave size out."
             )
         return size, weights
-
-    def _fit_datasets(self, datasets: NDArray[Any], y: NDArray[np.intp]) -> None:
-        names = list(dict.fromkeys(datasets))
-        if (
-            isinstance(self.instructions, Mapping)
-            and None not in names
-            and not self.instructions.keys() & names
-        ):
-            raise ValueError(
-                f"instructions is for the datasets {list(self.instructions)}, but X holds {names}. "
-                "Use the names given to Trials(X, dataset=...)."
-            )
-        self.datasets_: dict[str | None, dict[str, Any]] = {}
-        for name in names:
-            labels = self.seen_classes_[np.unique(y[datasets == name])].tolist()
-            self.datasets_[name] = {"labels": labels, "instruction": self._task(name)}
-
-    def _task(self, dataset: str | None) -> str | None:
-        given: Any = self.instructions
-        if isinstance(given, Mapping) and dataset is None and len(given) == 1:
-            given = next(iter(given.values()))
-        task = given.get(dataset) if isinstance(given, Mapping) else given
-        if task is None:
-            return self.datasets_.get(dataset, {}).get("instruction")
-        return as_sentences(task, f"The instruction for {dataset!r}")[0]
-
-    def _wordings(self, dataset: str | None) -> list[str]:
-        """Return a dataset's default, generic and specific instruction."""
-        task = self._task(dataset)
-        if task is None or not self.use_instruction:
-            return [_NO_INSTRUCTION] * 3
-        labels = self.datasets_[dataset]["labels"] if dataset in self.datasets_ else self.classes_
-        names = sorted(
-            str(self.code_names_.get(label, label)).replace("_", " ") for label in labels
-        )
-        specific = task if task.endswith(")") else f"{task.rstrip('.')} ({' vs. '.join(names)})"
-        return [_NO_INSTRUCTION, task, specific]
-
-    def _instruction_vectors(self, datasets: list[Any]) -> Tensor:
-        return torch.stack(
-            [F.normalize(torch.from_numpy(self.text_(self._wordings(d)))) for d in datasets]
-        )
-
-    def _all_texts(self) -> Iterator[str]:
-        yield from super()._all_texts()
-        for name in (
-            *self.datasets_,
-            *(self.instructions if isinstance(self.instructions, Mapping) else ()),
-        ):
-            yield from self._wordings(name)
 
     @property
     def _encoder(self) -> PrimeEncoder:
@@ -368,41 +318,17 @@ class PrimeDecoder(WordedDecoder, UnifiedDecoder):
             diversity_weight=self.diversity_weight,
             adversary_weight=self.adversary_weight,
             transformer_rate=transformer_rate,
+            all_labels=self.all_labels,
         )
 
-    def _condition(self, trials: Trials) -> dict[str, Tensor]:
-        number = {name: i for i, name in enumerate(self.datasets_)}
-        task = torch.from_numpy(trials.per_trial(lambda layout: number.get(layout.dataset, -1)))
-        gates = torch.tensor(_GATES[self.modulation]).expand(len(trials), 2)
-        return {"task": task, "dataset": (task + 1) * self.use_dataset_vector, "modulation": gates}
-
-    def _context(self, trials: Trials) -> dict[str, Tensor]:
-        names = list(dict.fromkeys(layout.dataset for layout in trials.layouts))
-        rows = trials.per_trial(lambda layout: names.index(layout.dataset))
-        instruction = self._instruction_vectors(names)[:, 2][rows]
-        return super()._context(trials) | self._condition(trials) | {"instruction": instruction}
-
     def _examples(self, trials: Trials, y: NDArray[Any] | None) -> Examples:
-        columns = super()._context(trials)
+        columns = NetworkDecoder._context(self, trials)
         if y is not None:
             columns |= self._condition(trials) | {
                 "y": torch.from_numpy(y),
                 "subject": _subject_numbers(trials),
             }
         return Examples(trials, self._read, columns, _CPU_BUDGET_BYTES)
-
-    def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
-        def competing(dataset: str | None) -> list[bool]:
-            in_domain = self.candidates is None and dataset in self.datasets_
-            return [not in_domain or label in self.datasets_[dataset]["labels"] for label in labels]
-
-        allowed = trials.per_trial(lambda layout: competing(layout.dataset))
-        return np.where(allowed, super()._score(trials, labels), -np.inf)
-
-    def _calibrate(self, trials: Trials, y: NDArray[np.intp], lengths: list[int]) -> None:
-        # Rates differ, so lengths in samples mean nothing here: one temperature serves all.
-        scores = self.with_candidates(None)._score(trials, self.seen_classes_.tolist())
-        self.temperatures_ = {1: fit_temperature(scores, y)[0]}
 
     @torch.no_grad()
     def _inspect(self, X: Any, read: Callable[[Tensor, dict[str, Tensor]], Tensor]) -> NDArray[Any]:

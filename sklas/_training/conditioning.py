@@ -17,11 +17,12 @@ from sklas.nn.readouts import Descriptions
 
 REVERSAL = 0.03
 _RAMP_EPOCHS = 8
+_CONDITION_RATE = 0.03
 _DROP_CONDITION = 0.1
 
 
 class ConditionedPrototypes(Classification):
-    """Cross-entropy over the labels of all datasets, with a diversity term and an adversary.
+    """Cross-entropy against text prototypes, with a diversity term and an adversary.
 
     Batches hold ``task``, their dataset's row in the tables below, and ``subject``, -1 if unknown.
 
@@ -43,6 +44,8 @@ class ConditionedPrototypes(Classification):
         Weights of the two terms.
     transformer_rate : float
         The multiple of the learning rate for the token transformer.
+    all_labels : bool
+        Whether the labels of other datasets compete in the loss too.
     """
 
     max_grad_norm = 1.0
@@ -61,11 +64,13 @@ class ConditionedPrototypes(Classification):
         diversity_weight: float,
         adversary_weight: float,
         transformer_rate: float,
+        all_labels: bool,
     ) -> None:
         super().__init__(network, descriptions)
         self.register_buffer("instructions", instructions, persistent=False)
         self.register_buffer("own_classes", own_classes, persistent=False)
         self.headset, self.transformer_rate = headset, transformer_rate
+        self.all_labels = all_labels
         self.diversity_weight, self.adversary_weight = diversity_weight, adversary_weight
         width = instructions.shape[2]
         self.adversary = None
@@ -81,7 +86,11 @@ class ConditionedPrototypes(Classification):
         return self
 
     def rate_factor(self, parameter_name: str) -> float:
-        """Slow the token transformer down."""
+        """Slow down the condition, and if asked the token transformer."""
+        if "generator" in parameter_name or "dataset_" in parameter_name:
+            # Each has hundreds of inputs. At the full rate, γ and β soon drown the signal, and
+            # the model tells datasets apart instead of classes.
+            return _CONDITION_RATE
         is_transformer = ".front." in parameter_name and "tokenizer" not in parameter_name
         return self.transformer_rate if is_transformer else 1.0
 
@@ -102,6 +111,8 @@ class ConditionedPrototypes(Classification):
         states = encoder.states(tokens, **context)
         z = self.network.readout.encode_features(encoder.backbone.features(states[-1]))
         scores = self.network.score(z, self.network.encode_candidates(self.candidates()))
+        if not self.all_labels:
+            scores = scores.masked_fill(~self.own_classes[batch["task"]], -torch.inf)
         parts = {
             "classes": F.cross_entropy(scores, batch["y"]),
             "diversity": query_overlap(torch.stack([state.output for state in states])),

@@ -79,9 +79,11 @@ class Classification(Objective):
     def held_out_loss(self, batches: Iterable[Batch]) -> float:
         """Return the cross-entropy at its best temperature, which overconfidence cannot raise."""
         candidates = self.network.encode_candidates(self.candidates())
-        pairs = [(self.scores(batch, candidates), batch["y"]) for batch in batches]
-        scores, y = (torch.cat(each).cpu().numpy() for each in zip(*pairs, strict=True))
-        return fit_temperature(scores, y)[1]
+        found = [(self.scores(b, candidates), b["y"], b.get("task", 0 * b["y"])) for b in batches]
+        scores, y, task = (torch.cat(each).cpu().numpy() for each in zip(*found, strict=True))
+        # One dataset's confident errors must not hide another's progress.
+        parts = [task == each for each in set(task)]
+        return sum(float(at.mean()) * fit_temperature(scores[at], y[at])[1] for at in parts)
 
 
 class LanguageSupervision(Classification):

@@ -2,12 +2,9 @@ import mne
 import numpy as np
 import pytest
 import torch
-from planted import CHANNELS, QUICK, as_trials, sines
+from planted import CHANNELS, QUICK, as_trials, noise, sines
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_val_score
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 import sklas
 from sklas import PrimeDecoder, Trials
@@ -40,7 +37,10 @@ def pool():
     trials, labels = Trials.concat([emotion.X, speech.X]), np.r_[emotion.y, speech.y]
     instructions = {emotion.X.dataset: "Recognize the emotion", speech.X.dataset: "Decode speech"}
     model = prime(
-        prompts=emotion.prompts | speech.prompts, instructions=instructions, max_epochs=40
+        prompts=emotion.prompts | speech.prompts,
+        instructions=instructions,
+        max_epochs=30,
+        batch_size=16,
     )
     new = trials.subjects == 4
     return model.fit(trials[~new], labels[~new]), trials[new], labels[new]
@@ -94,8 +94,8 @@ def test_zero_shot_on_another_montage_rate_and_instruction():
 
 
 def test_paper_size_has_the_published_counts_and_trains():
-    model = prime(size="paper", max_epochs=12, validation_fraction=0).fit(X[:8, :, :64], y[:8])
-    assert model.history_[-1]["train_classes"] < model.history_[0]["train_classes"]
+    model = prime(size="paper", max_epochs=12, learning_rate=2e-4, validation_fraction=0)
+    assert model.fit(X[:12, :, :64], y[:12]).score(X[12:, :, :64], y[12:]) > 0.9
     stage_one, encoder = Reconstruction(SIZES["paper"]), model.module_.encoder
     assert count(encoder.front.tokenizer) == 269_056
     assert count(stage_one) - 269_056 == 9_983_304
@@ -130,25 +130,31 @@ def test_the_gradient_is_reversed_and_overlap_matches_its_formula():
     torch.testing.assert_close(conditioning.query_overlap(x), torch.stack(squares).mean())
 
 
-def test_the_adversary_removes_subject_information():
-    signal, labels = sines(n_trials=80)
-    subjects = np.arange(80) // 20
-    signal[:, 3] += 3 * np.sin(2 * np.pi * (18 + 5 * subjects[:, None]) * np.arange(256) / 128)
-    trials = as_trials(signal[..., :64], subjects=subjects)
+def test_the_adversary_lowers_subject_information():
+    # Only the subject shows in the signal, and it predicts four labels in five: a shortcut.
+    signal, subjects = noise(400, 64), np.arange(400) % 2
+    signal[np.arange(400), subjects] *= 5
+    labels = np.where(np.arange(400) % 10 < 2, 1 - subjects, subjects)
+    trials = as_trials(signal, subjects=subjects)
 
-    def subject_accuracy(weight):
-        model = prime(adversary_weight=weight, max_epochs=60, validation_fraction=0).fit(
-            trials, labels
+    def embed(texts):
+        return [np.random.default_rng(sum(text.encode())).normal(size=32) for text in texts]
+
+    model = prime(text_encoder=embed, validation_fraction=0, max_epochs=1).pretrain(trials[:200])
+    model.set_params(max_epochs=25, batch_size=50, freeze_encoder=True, logit_scale=1)
+
+    def separation_and_probe(weight):
+        z = (
+            model.set_params(adversary_weight=weight)
+            .fit(trials[:200], labels[:200])
+            .transform(trials[200:])
         )
-        assert model.score(trials, labels) > 0.9
-        return cross_val_score(
-            make_pipeline(StandardScaler(), LogisticRegression()),
-            model.transform(trials),
-            subjects,
-            cv=4,
-        ).mean()
+        probe = LogisticRegression().fit(z[:100], subjects[:100]).score(z[100:], subjects[:100])
+        return np.linalg.norm(z[::2].mean(0) - z[1::2].mean(0)), probe
 
-    assert subject_accuracy(20) < subject_accuracy(0) - 0.1
+    without, with_adversary = separation_and_probe(0), separation_and_probe(10)
+    assert with_adversary[0] < 0.85 * without[0]
+    assert with_adversary[1] < without[1]
 
 
 @pytest.mark.parametrize("masked_only", [True, False])

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "lsl_replay.py"
-# An outlet listens on every interface, so where the system allows, loopback is the only one.
+# An outlet listens on every interface, so it runs where loopback is the only one.
 OWN_NETWORK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 TRACE = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg"]
 
@@ -22,7 +22,9 @@ def if_it_works(prefix):
 def replay():
     """The example's output. It confines liblsl to 127.0.0.1 before opening a stream."""
     pytest.importorskip("mne_lsl", reason="needs the lsl extra")
-    prefix = if_it_works(OWN_NETWORK) + if_it_works(TRACE)
+    if not if_it_works(OWN_NETWORK):
+        pytest.skip("needs a private network namespace: unshare and ip")
+    prefix = OWN_NETWORK + if_it_works(TRACE)
     command = [*prefix, sys.executable, EXAMPLE, "--trials", "3"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr
