@@ -95,7 +95,9 @@ def prime():
     attention = inspection.AttentionDisplay.from_estimator(model, X[hands])
     print("attention against ERD:", attention.pearson, attention.spearman)
     save(attention.figure_, "attention")
-    save(inspection.ModulationDisplay.from_estimator(model, X[hands], y[hands]).figure_, "modulation")
+    save(
+        inspection.ModulationDisplay.from_estimator(model, X[hands], y[hands]).figure_, "modulation"
+    )
     save(inspection.EmbeddingDisplay.from_estimator(model, X[::2], y[::2]).figure_, "shared_space")
 
 

@@ -88,7 +88,12 @@ class _ITRScorer:
     def __call__(self, estimator: Any, X: Any, y: ArrayLike) -> float:
         seconds = self.decision_time
         if seconds is None:
-            seconds = _seconds_read(estimator, X)
+            seconds = float(seconds_read(estimator, X).mean())
+        if np.isnan(seconds):
+            raise ValueError(
+                f"A {type(estimator).__name__} does not say how much of a trial it reads. Pass the "
+                "seconds: itr_scorer(decision_time=1.0)."
+            )
         truth, predicted = np.asarray(y), estimator.predict(X)
         groups = getattr(X, "groups", np.zeros(len(truth)))
         accuracy = [accuracy_score(truth[groups == g], predicted[groups == g]) for g in set(groups)]
@@ -98,19 +103,16 @@ class _ITRScorer:
         )
 
 
-def _seconds_read(estimator: Any, X: Any) -> float:
-    if hasattr(estimator, "best_estimator_"):
-        return _seconds_read(estimator.best_estimator_, X)
+def seconds_read(estimator: Any, X: Any) -> NDArray[np.float64]:
+    """Return the seconds that each trial's decision takes, (n_trials,); NaN without a rate."""
+    estimator = getattr(estimator, "best_estimator_", estimator)
     if isinstance(estimator, Pipeline):
-        return _seconds_read(
-            estimator[-1], estimator[:-1].transform(X) if len(estimator) > 1 else X
-        )
+        reaching = estimator[:-1].transform(X) if len(estimator) > 1 else X
+        seconds = seconds_read(estimator[-1], reaching)
+        return seconds_read(None, X) if np.isnan(seconds).any() else seconds
     if hasattr(estimator, "decide"):
-        return estimator.decide(X).times.mean()
-    if not hasattr(estimator, "check_input"):
-        raise ValueError(
-            f"A {type(estimator).__name__} does not say how much of a trial it reads. Pass the "
-            "seconds: itr_scorer(decision_time=1.0)."
-        )
-    trials = estimator.check_input(X)
-    return trials.per_trial(lambda layout: layout.n_times / layout.rate("itr_scorer")).mean()
+        return estimator.decide(X).times
+    trials = estimator.check_input(X) if hasattr(estimator, "check_input") else X
+    if not hasattr(trials, "per_trial"):
+        return np.full(len(trials), np.nan)
+    return trials.per_trial(lambda layout: layout.n_times / (layout.sfreq or np.nan), float)

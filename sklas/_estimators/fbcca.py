@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +16,13 @@ from sklas._data.labels import code_names, look_up, sorted_labels
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder, encode_labels
 from sklas._signal.cca import squared_canonical_correlations
-from sklas._signal.filterbank import band_weights, filter_bank, reference_bases, ssvep_bands
+from sklas._signal.filterbank import (
+    band_weights,
+    check_frequencies,
+    filter_bank,
+    reference_bases,
+    ssvep_bands,
+)
 from sklas._signal.scaling import standardize, to_tensor
 
 _MOST_CALIBRATION_TRIALS = 256
@@ -137,17 +143,12 @@ class FBCCA(Decoder):
         return self.layout_.rate("FBCCA")
 
     def _frequencies(self, labels: list[Any]) -> tuple[float, ...]:
-        freqs = look_up(self.freqs, labels, self.code_names_, "freqs")
+        given = look_up(self.freqs, labels, self.code_names_, "freqs")
+        freqs = check_frequencies(labels, given, self._rate)
         for label, freq in zip(labels, freqs, strict=True):
-            if not isinstance(freq, Real) or not 0 < float(freq) < self._rate / 2:
-                raise ValueError(
-                    f"The frequency of {label!r} must lie between 0 and the Nyquist limit of "
-                    f"{self._rate / 2:g} Hz, got {freq!r}. For a class without one, use "
-                    'LaSClassifier(encoder="harmonic").'
-                )
             if (first := labels[freqs.index(freq)]) != label:
                 raise ValueError(
                     f"The classes {first!r} and {label!r} have the same frequency, {freq:g} Hz, "
                     "and FBCCA ignores phase. Use TRCA or the harmonic encoder."
                 )
-        return tuple(map(float, freqs))
+        return freqs

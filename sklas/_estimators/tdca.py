@@ -12,7 +12,7 @@ from torch import Tensor
 
 from sklas._data.labels import code_names, look_up
 from sklas._estimators.templated import TemplateDecoder
-from sklas._signal.filterbank import Band, reference_bases, ssvep_bands
+from sklas._signal.filterbank import Band, check_frequencies, reference_bases, ssvep_bands
 from sklas._signal.templates import tdca_filters
 
 
@@ -83,15 +83,10 @@ class TDCA(TemplateDecoder):
         self.device = device
 
     def _choose_bands(self) -> tuple[Band, ...]:
-        labels, nyquist = self.seen_classes_.tolist(), self._rate / 2
-        freqs = look_up(self.freqs, labels, code_names(self.freqs, labels, "freqs"), "freqs")
-        for label, freq in zip(labels, freqs, strict=True):
-            if not isinstance(freq, Real) or not 0 < float(freq) < nyquist:
-                raise ValueError(
-                    f"The frequency of {label!r} must lie between 0 and the Nyquist limit of "
-                    f"{nyquist:g} Hz, got {freq!r}. TRCA needs no frequencies."
-                )
-        self.freqs_, self.n_harmonics_ = tuple(map(float, freqs)), self.n_harmonics
+        labels = self.seen_classes_.tolist()
+        given = look_up(self.freqs, labels, code_names(self.freqs, labels, "freqs"), "freqs")
+        self.freqs_ = freqs = check_frequencies(labels, given, self._rate)
+        self.n_harmonics_ = self.n_harmonics
         return ssvep_bands(self.bands, self._rate, min(8, *freqs), max(freqs))
 
     def _references(self, n_times: int) -> Tensor:

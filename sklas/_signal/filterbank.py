@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -29,6 +30,20 @@ def check_bands(bands: Sequence[Sequence[float]], sfreq: float) -> tuple[Band, .
                 f"limit, which is {sfreq / 2:g} Hz at a rate of {sfreq:g} Hz."
             )
     return tuple((float(low), float(high)) for low, high in bands)
+
+
+def check_frequencies(
+    labels: Sequence[Any], freqs: Sequence[Any], sfreq: float
+) -> tuple[float, ...]:
+    """Return each label's stimulus frequency in Hz, refusing any that the rate cannot carry."""
+    for label, freq in zip(labels, freqs, strict=True):
+        if not isinstance(freq, Real) or not 0 < float(freq) < sfreq / 2:
+            raise ValueError(
+                f"The frequency of {label!r} must lie between 0 and the Nyquist limit of "
+                f"{sfreq / 2:g} Hz, got {freq!r}. For a class without one, use TRCA or "
+                'LaSClassifier(encoder="harmonic").'
+            )
+    return tuple(map(float, freqs))
 
 
 def ssvep_bands(

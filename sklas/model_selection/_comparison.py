@@ -20,9 +20,8 @@ from tqdm.auto import tqdm
 from sklas._data.checks import as_trials
 from sklas._data.trials import Trials
 from sklas._estimators.base import encode_labels
-from sklas.metrics import information_transfer_rate
+from sklas.metrics import information_transfer_rate, seconds_read
 from sklas.model_selection._folds import Fold, make_folds
-from sklas.model_selection._pipelines import last_step
 
 
 def compare(
@@ -191,20 +190,12 @@ def _run_fold(
         "subject": "" if subjects is None else ["" if s is None else s for s in subjects.tolist()],
         "label": y[test],
         "predicted": predicted,
-        "seconds": _seconds_read(model, tested),
+        "seconds": seconds_read(model, tested),
         "n_classes": len(model.classes_),
         "fit_seconds": fitted - start,
         "predict_ms": 1e3 * predict_seconds / len(test),
     }
     return pd.DataFrame(table), model if keep else None
-
-
-def _seconds_read(model: Any, trials: Trials) -> NDArray[np.float64]:
-    """Return how much of each trial a decision takes, after any cropping and ``decision_time``."""
-    if hasattr(last_step(model)[0], "check_input"):
-        decoder, reaching = last_step(model, trials)
-        trials = decoder.check_input(reaching)
-    return trials.per_trial(lambda layout: layout.n_times / (layout.sfreq or np.nan), float)
 
 
 def _measures(trials: pd.DataFrame, gaze_shift: float) -> dict[str, float]:
