@@ -136,7 +136,7 @@ class FineTune(Head):
     estimator : fitted network estimator, or path
         The model. It survives ``clone`` and is never changed.
     max_epochs : int, optional
-        By default enough for about 100 steps.
+        By default enough for about 100 steps, and at least 12.
     learning_rate : float, optional
         By default half the rate that the encoder trains at.
     prompts, candidates, decision_time, device
@@ -180,7 +180,7 @@ class FineTune(Head):
         examples = Examples(trials, model._read, columns)
         batches = Batches(examples, np.arange(len(y)), model._sampling(), _BATCH_SIZE)
         run = Run(
-            epochs=self.max_epochs or max(2, round(_STEPS / len(batches))),
+            epochs=self.max_epochs or max(12, round(_STEPS / len(batches))),
             learning_rate=self.learning_rate or module.encoder.recipe.learning_rate / 2,
             weight_decay=1e-2,
             seed=draw_seed(self.random_state),

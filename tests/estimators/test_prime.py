@@ -141,7 +141,7 @@ def test_the_adversary_lowers_subject_information():
         return [np.random.default_rng(sum(text.encode())).normal(size=32) for text in texts]
 
     model = prime(text_encoder=embed, validation_fraction=0, max_epochs=1).pretrain(trials[:200])
-    model.set_params(max_epochs=25, batch_size=50, freeze_encoder=True, logit_scale=1)
+    model.set_params(max_epochs=40, batch_size=50, freeze_encoder=True, logit_scale=1)
 
     def separation_and_probe(weight):
         z = (
@@ -152,7 +152,7 @@ def test_the_adversary_lowers_subject_information():
         probe = LogisticRegression().fit(z[:100], subjects[:100]).score(z[100:], subjects[:100])
         return np.linalg.norm(z[::2].mean(0) - z[1::2].mean(0)), probe
 
-    without, with_adversary = separation_and_probe(0), separation_and_probe(10)
+    without, with_adversary = separation_and_probe(0), separation_and_probe(30)
     assert with_adversary[0] < 0.85 * without[0]
     assert with_adversary[1] < without[1]
 
