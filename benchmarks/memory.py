@@ -39,7 +39,7 @@ def watch(job):
 
 def fit(side, n_trials):
     make = {"sklas": make_sklas, "braindecode": make_peer}[side]
-    make("eegnet", "8x256", 1, "cpu").fit(*simulate("8x256", 4))
+    make("eegnet", "8x256", 1, "cpu").fit(*simulate("8x256", 64))
     X, y = simulate("64x640", n_trials)
     return watch(lambda: make("eegnet", "64x640", 1, "cpu").fit(X, y))
 

@@ -129,7 +129,7 @@ def transformers():
 def attributions():
     model = base()
     for explain in (inspection.saliency, inspection.integrated_gradients):
-        yield row(explain.__name__, "call", "Trials", partial(explain, model))
+        yield row(explain.__name__, "call", "Trials", lambda X, y, f=explain: f(model, X))
 
 
 def commands():
