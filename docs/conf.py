@@ -23,6 +23,7 @@ default_role = "literal"
 sphinx_gallery_conf = {
     "examples_dirs": "../examples",
     "gallery_dirs": "gallery",
+    "ignore_pattern": "lsl_replay",
     "abort_on_example_error": True,
     "download_all_examples": False,
 }

@@ -14,7 +14,7 @@ from sklas._data.checks import chunks
 from sklas._data.trials import Trials
 
 # On a CPU, larger data are read again for each batch, so that a fit never doubles them.
-CPU_BUDGET_BYTES = 2**28
+CPU_BUDGET_BYTES = 2**27
 
 
 class Examples:
