@@ -25,20 +25,7 @@ _MOABB = {
     "nakanishi2015": ("Nakanishi2015", {"fmin": 5, "fmax": 45, "tmax": 4}),
     "kalunga2016": ("Kalunga2016", {"fmin": 1, "fmax": 100, "tmin": -2, "tmax": 3}),
 }
-_NAKANISHI_ORDER = [
-    9.25,
-    11.25,
-    13.25,
-    9.75,
-    11.75,
-    13.75,
-    10.25,
-    12.25,
-    14.25,
-    10.75,
-    12.75,
-    14.75,
-]
+_NAKANISHI_ORDER = [first + step for first in (9.25, 9.75, 10.25, 10.75) for step in (0, 2, 4)]
 
 
 class Recordings(NamedTuple):

@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.special import xlogy
 from sklearn.metrics import accuracy_score
-from sklearn.pipeline import Pipeline
+
+from sklas._data.trials import Trials
+from sklas._wrappers import last_step
 
 __all__ = ["information_transfer_rate", "itr_scorer"]
 
@@ -105,14 +107,11 @@ class _ITRScorer:
 
 def seconds_read(estimator: Any, X: Any) -> NDArray[np.float64]:
     """Return the seconds that each trial's decision takes, (n_trials,); NaN without a rate."""
-    estimator = getattr(estimator, "best_estimator_", estimator)
-    if isinstance(estimator, Pipeline):
-        reaching = estimator[:-1].transform(X) if len(estimator) > 1 else X
-        seconds = seconds_read(estimator[-1], reaching)
-        return seconds_read(None, X) if np.isnan(seconds).any() else seconds
-    if hasattr(estimator, "decide"):
-        return estimator.decide(X).times
-    trials = estimator.check_input(X) if hasattr(estimator, "check_input") else X
-    if not hasattr(trials, "per_trial"):
-        return np.full(len(trials), np.nan)
-    return trials.per_trial(lambda layout: layout.n_times / (layout.sfreq or np.nan), float)
+    decoder, reaching = last_step(estimator, X)
+    if hasattr(decoder, "decide"):
+        return decoder.decide(reaching).times
+    read = decoder.check_input(reaching) if hasattr(decoder, "check_input") else reaching
+    for trials in (read, X):
+        if isinstance(trials, Trials) and all(layout.sfreq for layout in trials.layouts):
+            return trials.per_trial(lambda layout: layout.n_times / layout.rate("ITR"))
+    return np.full(len(read), np.nan)

@@ -5,7 +5,6 @@ torch is imported late, so that listing events does not wait for it.
 
 from __future__ import annotations
 
-import math
 from argparse import Namespace
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +21,7 @@ from sklas._cli.preparation import Preparation, describe, plan
 from sklas._cli.recording import Recording
 from sklas._cli.sources import open_recordings, require_subjects
 from sklas._data.trials import Trials
+from sklas._text.flicker import read_flicker
 
 _BAND, _FLICKER_BAND = (0.3, 40.0), (4.0, 90.0)
 
@@ -100,16 +100,10 @@ def _list_events(recordings: list[Recording]) -> None:
 
 def _flicker_frequencies(classes: Classes, encoder: str | None) -> dict[str, float]:
     """Return the frequencies in the descriptions, if two or more state one."""
-    import torch
-
-    from sklas.nn.flicker import read_flickers
-    from sklas.nn.readouts import Descriptions
-
     found = {}
     for label, texts in classes.prompts.items():
-        own = Descriptions(texts, torch.empty(0), torch.zeros(len(texts), dtype=torch.long), 1)
         try:
-            found[label] = read_flickers(own, math.inf)[0].freq
+            found[label] = read_flicker(tuple(texts)).freq
         except ValueError as error:
             if encoder is None:
                 raise ValueError(f"{error} If it is no flicker, give --encoder eegnet.") from error

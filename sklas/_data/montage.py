@@ -19,7 +19,7 @@ TEMPLATE = tuple(
     Fpz AFz Fz FCz Cz CPz Pz POz Oz  Fp1 Fp2 AF7 AF3 AF4 AF8  F7 F5 F3 F1 F2 F4 F6 F8
     FT9 FT7 FC5 FC3 FC1 FC2 FC4 FC6 FT8 FT10  T7 C5 C3 C1 C2 C4 C6 T8
     TP9 TP7 CP5 CP3 CP1 CP2 CP4 CP6 TP8 TP10  P7 P5 P3 P1 P2 P4 P6 P8  PO7 PO3 PO4 PO8 O1 O2
-    """.split()  # noqa: SIM905
+    """.split()
 )
 _STAND_INS = {"CB1": "O1", "CB2": "O2"}
 _NOT_SCALP = re.compile(

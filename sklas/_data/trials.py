@@ -12,7 +12,9 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from sklas._data import store
 from sklas._data.block import Block, Layout
+from sklas._data.coercion import known_positions, signal_array, subject_ids
 from sklas._data.epochs import read_epochs
+from sklas._data.selection import select_channels, select_times, three_keys
 
 Indices = NDArray[np.intp]
 
@@ -65,7 +67,7 @@ class Trials:
         tmin: float = 0.0,
         positions: ArrayLike | None = None,
     ) -> None:
-        array = _signal_array(data)
+        array = signal_array(data)
         layout = Layout(
             n_channels=array.shape[1],
             n_times=array.shape[2],
@@ -73,12 +75,12 @@ class Trials:
             ch_names=None if ch_names is None else tuple(map(str, ch_names)),
             tmin=float(tmin),
             dataset=None if dataset is None else str(dataset),
-            positions=None if positions is None else _known_positions(positions),
+            positions=None if positions is None else known_positions(positions),
         )
         self._blocks = [Block(array, layout)]
         self._block_of = np.zeros(len(array), dtype=np.intp)
         self._row_of = np.arange(len(array))
-        self._subjects = _subject_ids(subjects, len(array))
+        self._subjects = subject_ids(subjects, len(array))
 
     @classmethod
     def from_epochs(
@@ -249,7 +251,7 @@ class Trials:
 
     def with_data(self, data: ArrayLike, **changes: Any) -> Trials:
         """Return new samples under these trials' labels, with `changes` to the layout."""
-        array = _signal_array(data)
+        array = signal_array(data)
         if len(array) != len(self):
             raise ValueError(f"data holds {len(array)} trials, but there are {len(self)} here.")
         size = {"n_channels": array.shape[1], "n_times": array.shape[2]}
@@ -263,7 +265,7 @@ class Trials:
 
     def with_subjects(self, subjects: Any) -> Trials:
         """Return the same samples with these subject ids: one for each trial, or one for all."""
-        ids = _subject_ids(subjects, len(self))
+        ids = subject_ids(subjects, len(self))
         return self._assemble(self._blocks, self._block_of, self._row_of, ids)
 
     def __len__(self) -> int:
@@ -271,7 +273,7 @@ class Trials:
 
     def __getitem__(self, key: Any) -> Trials:
         """Select trials, channels (by position or name) and a span of samples. No axis is lost."""
-        rows, channels, times = _three_keys(key)
+        rows, channels, times = three_keys(key)
         if isinstance(rows, int | np.integer):
             rows = [rows]
         block_of = self._block_of[rows]
@@ -279,7 +281,7 @@ class Trials:
         if len(blocks) > 1 and len(block_of):
             used, block_of = np.unique(block_of, return_inverse=True)
             blocks = [blocks[number] for number in used]
-        blocks = [_select_times(_select_channels(block, channels), times) for block in blocks]
+        blocks = [select_times(select_channels(block, channels), times) for block in blocks]
         return self._assemble(blocks, block_of, self._row_of[rows], self._subjects[rows])
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
@@ -326,102 +328,3 @@ class Trials:
                 "with Resample, Crop or UnifyMontage from sklas.preprocessing."
             )
         return values[0]
-
-
-def _signal_array(data: ArrayLike) -> NDArray[Any]:
-    if np.ma.is_masked(data):
-        data = np.ma.filled(np.ma.asarray(data, dtype=float), np.nan)
-    if isinstance(data, list | tuple) and len({np.shape(trial) for trial in data}) > 1:
-        raise ValueError("These trials differ in shape. Join them with Trials.concat.")
-    array = np.asarray(data.detach().cpu() if hasattr(data, "detach") else data)
-    if array.ndim != 3 or 0 in array.shape[1:]:
-        hint = " For one trial, pass X[None]." if array.ndim == 2 else ""
-        raise ValueError(
-            f"Trials must have the shape (trials, channels, times), got {array.shape}.{hint}"
-        )
-    if array.dtype.kind not in "fiu":
-        raise ValueError(
-            f"Trials must hold real numbers, got {array.dtype}. Convert them to float."
-        )
-    return array
-
-
-def _subject_ids(subjects: Any, n_trials: int) -> NDArray[np.object_]:
-    if subjects is None:
-        return np.full(n_trials, None)
-    given = np.asarray(subjects, dtype=object)
-    if given.ndim and given.shape != (n_trials,):
-        raise ValueError(
-            f"subjects has shape {given.shape}, but there are {n_trials} trials. "
-            "Give one id for each trial, or one id for all."
-        )
-    return np.array([_plain_id(each) for each in np.broadcast_to(given, n_trials)], dtype=object)
-
-
-def _plain_id(subject: Any) -> int | str | None:
-    """Make 3, 3.0 and ``np.int64(3)`` one subject."""
-    if isinstance(subject, float | np.floating):
-        if not np.isfinite(subject):
-            raise ValueError("subjects holds NaN. Give every trial an id, or None if unknown.")
-        return int(subject) if subject == int(subject) else str(subject)
-    if isinstance(subject, int | np.integer):
-        return int(subject)
-    return None if subject is None else str(subject)
-
-
-def _known_positions(positions: ArrayLike) -> tuple[tuple[float, ...] | None, ...] | None:
-    array = np.asarray(positions, dtype=float)
-    if array.ndim != 2 or array.shape[1] != 3:
-        raise ValueError(f"positions must have the shape (channels, 3), got {array.shape}.")
-    known = np.isfinite(array).all(axis=1) & array.any(axis=1)
-    if not known.any():
-        return None
-    return tuple(tuple(xyz) if ok else None for xyz, ok in zip(array.tolist(), known, strict=True))
-
-
-def _three_keys(key: Any) -> list[Any]:
-    keys = list(key) if isinstance(key, tuple) else [key]
-    at = next((i for i, each in enumerate(keys) if each is Ellipsis), len(keys))
-    before, after = keys[:at], keys[at + 1 :]
-    if len(before) + len(after) > 3:
-        raise IndexError("Trials has three axes: trials, channels and times.")
-    return before + [slice(None)] * (3 - len(before) - len(after)) + after
-
-
-def _select_channels(block: Block, key: Any) -> Block:
-    if isinstance(key, slice) and key == slice(None):
-        return block
-    layout = block.layout
-    if not isinstance(key, slice):
-        key = np.atleast_1d(key)
-        if key.dtype.kind in "UO":
-            names = layout.ch_names or ()
-            if missing := [name for name in key.tolist() if name not in names]:
-                raise ValueError(f"No channel is named {missing}. The names are {list(names)}.")
-            key = [names.index(name) for name in key]
-    picks = np.arange(layout.n_channels)[key].tolist()
-
-    def pick(values: Any) -> Any:
-        return None if values is None else tuple(values[i] for i in picks)
-
-    layout = replace(
-        layout,
-        n_channels=len(picks),
-        ch_names=pick(layout.ch_names),
-        positions=pick(layout.positions),
-    )
-    return replace(block, layout=layout, channels=pick(block.channels) or tuple(picks))
-
-
-def _select_times(block: Block, key: Any) -> Block:
-    if not isinstance(key, slice) or key.step not in (None, 1):
-        raise ValueError("Select samples with a plain slice. To lower the rate, use Resample.")
-    layout = block.layout
-    start, stop, _ = key.indices(layout.n_times)
-    if stop - start == layout.n_times:
-        return block
-    if stop <= start:
-        raise ValueError(f"No sample is left: these trials have {layout.duration(layout.n_times)}.")
-    tmin = layout.tmin + (start / layout.sfreq if layout.sfreq else 0.0)
-    layout = replace(layout, n_times=stop - start, tmin=tmin)
-    return replace(block, layout=layout, first_sample=block.first_sample + start)

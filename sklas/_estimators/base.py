@@ -6,7 +6,6 @@ import copy
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,19 +14,18 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, validate_parameter_constraints
-from sklearn.utils.validation import check_is_fitted, column_or_1d
+from sklearn.utils._param_validation import validate_parameter_constraints
+from sklearn.utils.validation import check_is_fitted
 
+from sklas._constraints import POSITIVE
 from sklas._data.block import Layout
 from sklas._data.checks import as_trials, conform
 from sklas._data.labels import sorted_labels
+from sklas._data.targets import encode_labels
 from sklas._data.trials import Trials
 from sklas._estimators import saving
 from sklas._signal.calibration import fit_temperature, temperature_at
 from sklas._training.runtime import resolve_device
-
-POSITIVE = Interval(Real, 0, None, closed="neither")
-FRACTION = Interval(Real, 0, 1, closed="left")
 
 
 class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
@@ -252,34 +250,3 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.two_d_array, tags.input_tags.three_d_array = False, True
         return tags
-
-
-def encode_labels(y: Any, n_trials: int) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """Return the sorted classes in `y`, and the position of each trial's label among them."""
-    if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
-        y = np.array(y, dtype=object)  # NumPy would turn a NaN among strings into a class "nan".
-    labels = column_or_1d(y, warn=True)
-    if len(labels) != n_trials:
-        raise ValueError(
-            f"X has {n_trials} trials but y has {len(labels)} labels. If MNE dropped bad epochs, "
-            "take the labels from the Epochs after drop_bad()."
-        )
-    if labels.dtype == object and not all(isinstance(label, str) for label in labels):
-        odd = [i for i, label in enumerate(labels) if not isinstance(label, Real)]
-        if odd:
-            first = next(i for i, label in enumerate(labels) if not isinstance(label, str))
-            raise ValueError(
-                f"Unknown label type: trial {first} has the label {labels[first]!r}. Give every "
-                "trial a string, or every trial a whole number."
-            )
-        labels = np.array(labels.tolist())
-    if labels.dtype.kind == "f" and not np.isfinite(labels).all():
-        trial = np.flatnonzero(~np.isfinite(labels))[0]
-        raise ValueError(f"y contains NaN or infinity at trial {trial}. Drop unlabelled trials.")
-    if labels.dtype.kind == "f" and (labels % 1).any():
-        raise ValueError(
-            f"Unknown label type: scikit-learn takes continuous labels such as "
-            f"{labels[labels % 1 != 0][0]:g} for a regression target. Use strings; "
-            "sklas.prompts.from_frequencies makes labels and prompts from frequencies."
-        )
-    return np.unique(labels, return_inverse=True)

@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 
 import torch
 from sklearn.utils._param_validation import StrOptions
-from torch import Tensor, nn
+from torch import Tensor
 
 from sklas._estimators.encoded import EncoderDecoder
 from sklas._training.objectives import Classification, Objective
 from sklas.nn.encoders.base import Encoder
-from sklas.nn.layers import UnitLength
-from sklas.nn.readouts import ClassReadout, Readout
+from sklas.nn.readouts import Readout
 
 
 class CLSClassifier(EncoderDecoder):
@@ -99,14 +98,8 @@ class CLSClassifier(EncoderDecoder):
         self.verbose = verbose
 
     def _readout(self, encoder: Encoder) -> Readout:
-        n_classes = len(self.seen_classes_)
-        if self.built_with_["readout"] == "class":
-            return ClassReadout(*encoder.class_layers(n_classes), n_classes)
-        pool, n_features = encoder.language_layers()
-        projection = nn.Linear(n_features, self._width, bias=False)
-        return ClassReadout(
-            nn.Sequential(pool, projection, UnitLength(1 / 0.07)), self._width, n_classes
-        )
+        width = self._width if self.built_with_["readout"] == "language" else None
+        return encoder.class_readout(len(self.seen_classes_), width)
 
     def _objective(self, *, fresh: bool) -> Objective:
         return Classification(self.module_, self._candidates(self.seen_classes_.tolist()))

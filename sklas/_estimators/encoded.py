@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import copy
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import StrOptions
 from sklearn.utils.validation import check_array, check_is_fitted
 from torch import Tensor
 
+from sklas._constraints import COUNT, COUNT_OR_ZERO, FRACTION
 from sklas._data.block import Layout
 from sklas._data.channels import electrode
 from sklas._data.checks import conform, holds_trials, reference_layout
+from sklas._data.targets import encode_labels
 from sklas._data.trials import Trials
-from sklas._estimators.base import FRACTION, encode_labels
-from sklas._estimators.network import COUNT, NetworkDecoder
+from sklas._estimators.network import NetworkDecoder
 from sklas._signal.scaling import to_tensor
 from sklas._training.batches import Sampling
 from sklas._training.objectives import Objective
@@ -50,7 +50,7 @@ class EncoderDecoder(NetworkDecoder):
         "per_subject": ["boolean", StrOptions({"auto"})],
         "window_mode": [StrOptions({"random", "sliding", "initial"})],
         "mask_ratio": [FRACTION],
-        "recombination": [Interval(Integral, 0, None, closed="left")],
+        "recombination": [COUNT_OR_ZERO],
     }
     _architecture: ClassVar[tuple[str, ...]] = ("encoder", "encoder_params", "width")
 

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.utils._param_validation import Interval
 
+from sklas._constraints import COUNT
 from sklas._data.checks import CHUNK_SAMPLES, chunks, reference_layout
 from sklas._data.labels import code_names, look_up, sorted_labels
+from sklas._data.targets import encode_labels
 from sklas._data.trials import Trials
-from sklas._estimators.base import Decoder, encode_labels
+from sklas._estimators.base import Decoder
 from sklas._signal.cca import squared_canonical_correlations
 from sklas._signal.filterbank import (
     band_weights,
@@ -71,8 +71,8 @@ class FBCCA(Decoder):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Decoder._parameter_constraints,
         "freqs": [Mapping],
-        "bands": [Interval(Integral, 1, None, closed="left"), "array-like"],
-        "n_harmonics": [Interval(Integral, 1, None, closed="left")],
+        "bands": [COUNT, "array-like"],
+        "n_harmonics": [COUNT],
         "squared": ["boolean"],
     }
 
@@ -98,9 +98,9 @@ class FBCCA(Decoder):
         self.device = device
 
     def _encode_labels(self, y: Any, n_trials: int) -> tuple[NDArray[Any], Any]:
-        return (
-            (sorted_labels(self.freqs, "freqs"), None) if y is None else encode_labels(y, n_trials)
-        )
+        if y is None:
+            return sorted_labels(self.freqs, "freqs"), None
+        return encode_labels(y, n_trials)
 
     def _fit(self, trials: Trials, y: NDArray[np.intp] | None) -> None:
         self.layout_ = reference_layout(trials)

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from sklearn.covariance import ledoit_wolf_shrinkage, shrunk_covariance
-from sklearn.utils._param_validation import Interval
 from torch import Tensor
 
+from sklas._constraints import COUNT, FRACTION
 from sklas._data.checks import chunks, reference_layout
 from sklas._data.trials import Trials
-from sklas._estimators.base import FRACTION, Decoder
+from sklas._estimators.base import Decoder
 from sklas._signal.calibration import fit_temperature
 from sklas._signal.csp import band_covariances, csp_filters, log_variances, mutual_information
 from sklas._signal.filterbank import check_bands
@@ -66,8 +65,8 @@ class FBCSPLDA(Decoder):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Decoder._parameter_constraints,
         "bands": ["array-like", None],
-        "n_pairs": [Interval(Integral, 1, None, closed="left")],
-        "n_selected": [Interval(Integral, 1, None, closed="left"), None],
+        "n_pairs": [COUNT],
+        "n_selected": [COUNT, None],
         "validation_fraction": [FRACTION],
     }
 

@@ -14,9 +14,10 @@ from sklearn.utils._param_validation import StrOptions
 from sklas._data.trials import Trials
 from sklas._estimators.encoded import EncoderDecoder
 from sklas._estimators.worded import WordedDecoder
+from sklas._objectives.language import LanguageSupervision
 from sklas._text.embedder import DEFAULT_TEXT_ENCODER, TextEmbedder
 from sklas._text.lora import LoraTextModel
-from sklas._training.objectives import LanguageSupervision, Objective
+from sklas._training.objectives import Objective
 from sklas.nn.encoders.base import Encoder
 from sklas.nn.losses import CONTRASTIVE_LOSSES
 from sklas.nn.readouts import CosineReadout, Readout

@@ -6,7 +6,6 @@ import copy
 import math
 import re
 from dataclasses import replace
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -14,26 +13,24 @@ import joblib
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state
-from sklearn.utils._param_validation import Interval, StrOptions
-from torch import Tensor
+from sklearn.utils._param_validation import StrOptions
 
+from sklas._constraints import COUNT, FRACTION, NON_NEGATIVE, POSITIVE, TWO_OR_MORE
 from sklas._data.checks import chunks
 from sklas._data.trials import Trials
-from sklas._estimators.base import FRACTION, POSITIVE, Decoder
+from sklas._estimators.base import Decoder
 from sklas._estimators.saving import restore_module
 from sklas._estimators.windowed import WindowedDecoder
 from sklas._training.batches import Batches, Sampling
 from sklas._training.examples import Examples
 from sklas._training.holdout import hold_out
 from sklas._training.loop import Run, train
-from sklas._training.objectives import Objective, context_of
-from sklas._training.runtime import agreed_seed
+from sklas._training.objectives import Objective
+from sklas._training.preparation import behind_front, prepare_backbone, prepare_front
+from sklas._training.runtime import agreed_seed, draw_seed
 from sklas.nn.encoders.base import Recipe
 from sklas.nn.network import Network
 
-COUNT = Interval(Integral, 1, None, closed="left")
-NON_NEGATIVE = Interval(Real, 0, None, closed="left")
 _REFIT_SHARE, _FEW_TRIALS = 0.25, 12
 
 
@@ -49,7 +46,7 @@ class NetworkDecoder(WindowedDecoder):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Decoder._parameter_constraints,
         "max_epochs": [COUNT, None],
-        "batch_size": [Interval(Integral, 2, None, closed="left"), None],
+        "batch_size": [TWO_OR_MORE, None],
         "learning_rate": [POSITIVE, None],
         "weight_decay": [NON_NEGATIVE, None],
         "validation_fraction": [FRACTION],
@@ -104,8 +101,7 @@ class NetworkDecoder(WindowedDecoder):
     def _seed(self, trials: Trials, y: NDArray[Any] | None) -> int:
         if self.random_state is None and self.checkpoint_dir is not None:
             return int(self._fingerprint(trials, y)[:7], 16)  # A resumed run must split alike.
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        return agreed_seed(seed, self._device)
+        return agreed_seed(draw_seed(self.random_state), self._device)
 
     def _fingerprint(self, trials: Trials, y: NDArray[Any] | None) -> str:
         """Name this run, so that folds and other settings never resume from each other."""
@@ -136,23 +132,29 @@ class NetworkDecoder(WindowedDecoder):
         held = hold_out(
             trials, classes, self.validation_fraction, seed, within_subjects=within_subjects
         )
-        kept_rows, held_rows = np.flatnonzero(~held), np.flatnonzero(held)
+        all_rows = np.arange(len(trials))
+        kept_rows, held_rows = all_rows[~held], all_rows[held]
         sampling, batch_size = self._sampling(), self.batch_size or recipe.batch_size
-        tiles = Sampling(sampling.length, sampling.length, sfreq=sampling.sfreq)
         examples = self._examples(trials, y)
         objective.to(examples.device)
-        if (
-            y is not None
-            and len(y) < _FEW_TRIALS
-            and examples.n_times > 1
-            and not examples.is_ragged
-        ):
-            encoder = self.module_.encoder
-            sampling = replace(sampling, rotate=not (encoder.reads_onset or encoder.frozen_front))
+
+        def tiles(rows: NDArray[np.intp]) -> Batches:
+            side_by_side = Sampling(sampling.length, sampling.length, sfreq=sampling.sfreq)
+            return Batches(examples, rows, side_by_side, batch_size)
+
+        prepare = prepare and y is not None
         if y is not None:
-            examples = self._prepared(
-                Batches(examples, kept_rows, tiles, batch_size), sampling, prepare
-            )
+            encoder = self.module_.encoder
+            if len(y) < _FEW_TRIALS and examples.n_times > 1 and not examples.is_ragged:
+                sampling = replace(
+                    sampling, rotate=not (encoder.reads_onset or encoder.frozen_front)
+                )
+            if prepare:
+                prepare_front(encoder, tiles(kept_rows))
+            if encoder.frozen_front and sampling.reads_whole(examples):
+                examples = behind_front(encoder, tiles(all_rows))
+        if prepare:
+            prepare_backbone(encoder, tiles(kept_rows))
 
         batches = Batches(examples, kept_rows, sampling, batch_size)
         fewest, most = recipe.epochs
@@ -171,8 +173,7 @@ class NetworkDecoder(WindowedDecoder):
             title=type(self).__name__,
             verbose=self.verbose,
         )
-        held_out = Batches(examples, held_rows, tiles, batch_size) if held.any() else None
-        self.history_ = train(objective, batches, run, held_out)
+        self.history_ = train(objective, batches, run, tiles(held_rows) if held.any() else None)
         self._after_training(objective)
         if held.any() and y is not None:
             self._calibrate(trials[held_rows], y[held_rows], self._calibration_lengths(trials))
@@ -184,40 +185,17 @@ class NetworkDecoder(WindowedDecoder):
                 first_epoch=len(self.history_),
                 checkpoint=checkpoints[1],
             )
-            everything = Batches(examples, np.arange(len(trials)), sampling, batch_size)
-            if prepare and y is not None:
-                self._prepare_backbone(Batches(examples, np.arange(len(trials)), tiles, batch_size))
-            self.history_ += train(objective, everything, run)
+            if prepare:
+                prepare_backbone(encoder, tiles(all_rows))
+            self.history_ += train(
+                objective, Batches(examples, all_rows, sampling, batch_size), run
+            )
             self._after_training(objective)
         for path in filter(None, checkpoints):
             path.unlink(missing_ok=True)
 
     def _after_training(self, objective: Objective) -> None:
         """Bring any state that lives outside ``module_`` up to date."""
-
-    @torch.no_grad()
-    def _prepared(self, batches: Batches, sampling: Sampling, prepare: bool) -> Examples:
-        """Let the encoder read the training trials, and run a frozen front end once."""
-        encoder, examples = self.module_.encoder.eval(), batches.examples
-        if prepare:
-            encoder.prepare(batches)
-        if encoder.frozen_front and sampling.reads_whole(examples):
-            everything = Batches(
-                examples, np.arange(len(examples)), batches.sampling, batches.batch_size
-            )
-            batches.examples = examples.with_maps(torch.cat([self._front(b) for b in everything]))
-        if prepare:
-            self._prepare_backbone(batches)
-        return batches.examples
-
-    @torch.no_grad()
-    def _prepare_backbone(self, batches: Batches) -> None:
-        self.module_.encoder.prepare_backbone((self._front(batch), batch["y"]) for batch in batches)
-
-    def _front(self, batch: dict[str, Tensor]) -> Tensor:
-        if "maps" in batch:
-            return batch["maps"]
-        return self.module_.encoder.run_front(batch["x"], **context_of(batch))
 
     def _calibration_lengths(self, trials: Trials) -> list[int]:
         """List doubling lengths, so that probabilities hold at any later ``decision_time``."""

@@ -13,22 +13,21 @@ from numpy.typing import NDArray
 from sklearn.utils._param_validation import StrOptions
 from torch import Tensor
 
+from sklas._constraints import NON_NEGATIVE, POSITIVE
 from sklas._data.checks import cut_continuous
 from sklas._data.trials import Trials
-from sklas._estimators.base import POSITIVE
 from sklas._estimators.instructed import GATES, InstructedDecoder
-from sklas._estimators.network import NON_NEGATIVE, NetworkDecoder
+from sklas._estimators.network import NetworkDecoder
 from sklas._estimators.saving import load
 from sklas._estimators.unified import LONGEST_WINDOW, UnifiedDecoder
 from sklas._estimators.worded import WordedDecoder
+from sklas._objectives.conditioning import ConditionedPrototypes
+from sklas._objectives.headsets import AUGMENTATIONS, RandomHeadset
+from sklas._objectives.reconstruction import Reconstruction
 from sklas._text.embedder import DEFAULT_TEXT_ENCODER
-from sklas._training.conditioning import ConditionedPrototypes
 from sklas._training.examples import Examples
-from sklas._training.headsets import AUGMENTATIONS, RandomHeadset
-from sklas._training.reconstruction import Reconstruction
 from sklas._training.runtime import seeded
 from sklas.nn.encoders.base import Recipe
-from sklas.nn.layers import Dropout
 from sklas.nn.network import Network
 from sklas.nn.prime import SIZES, PrimeEncoder
 from sklas.nn.readouts import CosineReadout
@@ -299,10 +298,8 @@ class PrimeDecoder(InstructedDecoder, UnifiedDecoder):
         built, text_width = self.built_with_, self.text_.width
         encoder = PrimeEncoder(SIZES[built["size"]], text_width, len(self.datasets_))
         options = {"center": built["center_text"], "whiten": True, "scale": built["logit_scale"]}
-        return Network(
-            encoder,
-            CosineReadout(Dropout(0.3), encoder.feature_shape[0], text_width, None, **options),
-        )
+        readout = CosineReadout(*encoder.language_layers(), text_width, None, **options)
+        return Network(encoder, readout)
 
     def _objective(self, trials: Trials, transformer_rate: float) -> ConditionedPrototypes:
         descriptions = self._candidates(self.seen_classes_.tolist())

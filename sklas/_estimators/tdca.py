@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import torch
-from sklearn.utils._param_validation import Interval
 from torch import Tensor
 
+from sklas._constraints import COUNT, COUNT_OR_ZERO, NON_NEGATIVE
 from sklas._data.labels import code_names, look_up
 from sklas._estimators.templated import TemplateDecoder
 from sklas._signal.filterbank import Band, check_frequencies, reference_bases, ssvep_bands
@@ -49,10 +48,10 @@ class TDCA(TemplateDecoder):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **TemplateDecoder._parameter_constraints,
         "freqs": [Mapping],
-        "n_harmonics": [Interval(Integral, 1, None, closed="left")],
-        "n_delays": [Interval(Integral, 0, None, closed="left")],
-        "shrinkage": [Interval(Real, 0, None, closed="left")],
-        "n_components": [Interval(Integral, 1, None, closed="left")],
+        "n_harmonics": [COUNT],
+        "n_delays": [COUNT_OR_ZERO],
+        "shrinkage": [NON_NEGATIVE],
+        "n_components": [COUNT],
     }
 
     def __init__(

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from numbers import Integral
 from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from sklearn.utils._param_validation import Interval
 from torch import Tensor
 
+from sklas._constraints import COUNT, FRACTION
 from sklas._data.checks import CHUNK_SAMPLES, chunks
 from sklas._data.trials import Trials
-from sklas._estimators.base import FRACTION, Decoder
+from sklas._estimators.base import Decoder
 from sklas._signal.calibration import fit_temperature
 from sklas._signal.filterbank import Band, band_weights, filter_bank, ssvep_bands
 from sklas._signal.scaling import standardize, to_tensor
@@ -39,7 +38,7 @@ class TemplateDecoder(Decoder):
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         **Decoder._parameter_constraints,
-        "bands": [Interval(Integral, 1, None, closed="left"), "array-like"],
+        "bands": [COUNT, "array-like"],
         "validation_fraction": [FRACTION],
     }
 

@@ -46,7 +46,7 @@ class WindowedDecoder(Decoder):
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return embeddings, averaged over each trial's windows: (n_trials, width)."""
         trials = self.check_input(X)
-        return self._mean_over_windows(trials, self.module_.embed)
+        return self._mean_over_windows(trials, self._embed)[0]
 
     def network_inputs(self, X: Any) -> Iterator[Windows]:
         """Yield batches of windows, as ``module_.encode_trials(x, **context)`` takes them.
@@ -89,21 +89,24 @@ class WindowedDecoder(Decoder):
             candidates = module.encode_candidates(inputs)
         temperature = self._temperature(self.layout_.n_times)
 
-        def window_scores(encoded: Any) -> Tensor:
-            logits = module.score(encoded, candidates).double()
+        def window_scores(x: Tensor, **context: Tensor) -> Tensor:
+            logits = module.score(module.encode_trials(x, **context), candidates).double()
             if self.aggregation == "probability":
                 return (logits / temperature).softmax(1)
             if self.aggregation == "vote":
                 return torch.cat([logits, F.one_hot(logits.argmax(1), len(labels))], 1)
             return logits
 
-        means = self._mean_over_windows(trials, window_scores)
+        means, _ = self._mean_over_windows(trials, window_scores)
         if self.aggregation == "probability":
             return temperature * np.log(np.maximum(means, 1e-300))
         if self.aggregation == "vote":
             logits, shares = np.hsplit(means, 2)
             return shares + 1e-6 * np.arctan(logits - logits.mean(1, keepdims=True))
         return means
+
+    def _embed(self, x: Tensor, **context: Tensor) -> Tensor:
+        return self.module_.embed(self.module_.encode_trials(x, **context))
 
     def _ready_module(self) -> Network:
         module, device = self.module_, self._device
@@ -113,17 +116,18 @@ class WindowedDecoder(Decoder):
 
     @torch.no_grad()
     def _mean_over_windows(
-        self, trials: Trials, measure: Callable[[Any], Tensor]
-    ) -> NDArray[np.float64]:
+        self, trials: Trials, measure: Callable[..., Tensor]
+    ) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """Return each trial's mean of ``measure(x, **context)``, and its number of windows."""
         total, counts = None, np.zeros((len(trials), 1))
         for index, x, context in self._windows(trials):
-            values = measure(self.module_.encode_trials(x, **context)).cpu().double()
+            values = measure(x, **context).cpu().double()
             if total is None:
                 total = values.new_zeros(len(trials), values.shape[1])
             total.index_add_(0, torch.from_numpy(index), values)
             np.add.at(counts, index, 1)
         assert total is not None
-        return total.numpy() / counts
+        return total.numpy() / counts, counts
 
     def _windows(self, trials: Trials) -> Iterator[Windows]:
         encoder, layout, device = self._ready_module().encoder, self.layout_, self._device
@@ -148,9 +152,8 @@ class WindowedDecoder(Decoder):
             starts, windows = np.r_[0 : room : self._stride, room], x.unfold(2, length, 1)
             n_items, batch_size = len(x) * len(starts), max(1, budget // (x.shape[1] * length))
             for first in range(0, n_items, batch_size):
-                rows, steps = np.divmod(
-                    np.arange(first, min(first + batch_size, n_items)), len(starts)
-                )
+                items = np.arange(first, min(first + batch_size, n_items))
+                rows, steps = np.divmod(items, len(starts))
                 context = {name: values[positions[rows]] for name, values in columns.items()}
                 delays = starts[steps] / (layout.sfreq or 1.0)
                 context["onset"] += torch.from_numpy(delays).to(context["onset"])

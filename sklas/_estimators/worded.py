@@ -48,9 +48,8 @@ class WordedDecoder(NetworkDecoder):
             entries = [as_sentences(v, f"The prompt for {k!r}") for k, v in self.prompts.items()]
             self._sentences(self.classes_.tolist())
         else:
-            entries = self._sentences(self.seen_classes_.tolist()) + self._sentences(
-                self.classes_.tolist()
-            )
+            seen, competing = self.seen_classes_.tolist(), self.classes_.tolist()
+            entries = self._sentences(seen) + self._sentences(competing)
         return (text for texts in entries for text in texts)
 
     def _candidates(self, labels: list[Any]) -> Descriptions:
@@ -59,7 +58,7 @@ class WordedDecoder(NetworkDecoder):
         owner = torch.tensor([i for i, each in enumerate(sentences) for _ in each])
         dtype = next(self.module_.readout.parameters()).dtype
         vectors = torch.from_numpy(self.text_(texts)).to(self._device, dtype)
-        return Descriptions(texts, vectors, owner.to(self._device), len(labels))
+        return Descriptions(texts, vectors, owner, len(labels))
 
     def _saved_state(self) -> dict[str, Any]:
         if "text_" not in vars(self):

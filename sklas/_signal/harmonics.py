@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -36,16 +37,16 @@ class Lines(NamedTuple):
 
     def rates(self, freqs: Tensor) -> Tensor:
         """Return the lines of flickers at `freqs`, in Hz: (*freqs.shape, n_lines)."""
-        return freqs[..., None] * freqs.new_tensor(self.multiples) + freqs.new_tensor(self.offsets)
+        return freqs[..., None] * constant(self.multiples, freqs) + constant(self.offsets, freqs)
 
     def present(self, freqs: Tensor) -> Tensor:
         """Tell which of :meth:`rates` the recording can show."""
         rates, lowest = self.rates(freqs), [_SLOWEST_SIDEBAND * (k < 0) for k in self.multiples]
-        return (rates > freqs.new_tensor(lowest)) & (rates < self.sfreq / 2)
+        return (rates > constant(lowest, freqs)) & (rates < self.sfreq / 2)
 
     def angles(self, freqs: Tensor, phases: Tensor, times: Tensor) -> Tensor:
         """Return each line's angle in radians at `times`: (*broadcast shape, n_lines)."""
-        start = phases[..., None] * freqs.new_tensor(self.multiples)
+        start = phases[..., None] * constant(self.multiples, freqs)
         return 2 * math.pi * self.rates(freqs) * times[..., None] + start
 
     def waves(self, freqs: Tensor, n_times: int) -> Tensor:
@@ -102,3 +103,8 @@ class Lines(NamedTuple):
         turns = torch.exp(1j * self.angles(distinct, 0 * distinct, delays[:, None]))
         coherence = torch.einsum("dfh,fhc->dhc", turns, sums).abs().square().sum((1, 2))
         return float(delays[(coherence * (1 - 0.2 * (delays - USUAL_LATENCY).abs())).argmax()])
+
+
+def constant(values: Sequence[Any], like: Tensor) -> Tensor:
+    """Return ``like.new_tensor(values)``, without waiting for the device as that does."""
+    return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=True)

@@ -16,9 +16,5 @@ def resample(data: NDArray[Any], sfreq: float, new_sfreq: float) -> NDArray[Any]
         return data
     # The filter's ripple would turn a large offset into a tone.
     mean = data.mean(-1, keepdims=True)
-    return (
-        resample_poly(
-            data - mean, ratio.numerator, ratio.denominator, axis=-1, padtype="antireflect"
-        )
-        + mean
-    )
+    up, down = ratio.as_integer_ratio()
+    return resample_poly(data - mean, up, down, axis=-1, padtype="antireflect") + mean

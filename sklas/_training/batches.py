@@ -92,10 +92,8 @@ class Batches:
 
     def __iter__(self) -> Iterator[Batch]:
         """Yield the windows in order."""
-        for items in torch.arange(self._n_items, device=self.examples.device).split(
-            self.batch_size
-        ):
-            yield self._batch(items)
+        items = torch.arange(self._n_items, device=self.examples.device)
+        return map(self._batch, items.split(self.batch_size))
 
     def shuffled(self, seed: int, rank: int = 0, n_processes: int = 1) -> Iterator[Batch]:
         """Yield one epoch. Processes given the same seed get disjoint shares of each batch."""
@@ -123,9 +121,7 @@ class Batches:
         length = sampling.length
         if sampling.shortest:
             length = int(torch.randint(min(sampling.shortest, length), length + 1, ()))
-        lengths = (
-            batch["length"] if examples.is_ragged else torch.full_like(index, examples.n_times)
-        )
+        lengths = batch.get("length", torch.full_like(index, examples.n_times))
         room = (lengths - length).clamp(min=0)
         if sampling.mode == "random":
             starts = (torch.rand(len(index), device=room.device) * (room + 1)).long()

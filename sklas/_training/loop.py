@@ -118,9 +118,8 @@ class _Net(NeuralNet):
         ]
         self.trained_ = [parameter for members in groups.values() for parameter in members]
         self.optimizer_ = torch.optim.AdamW(settings, fused=True)
-        self.forward_ = (
-            self.accelerator_.prepare(objective) if self.accelerator_ else objective
-        ).__call__
+        shared = self.accelerator_.prepare(objective) if self.accelerator_ else objective
+        self.forward_ = shared.__call__  # skorch would take a module for one of its own.
         return self
 
     def get_split_datasets(self, X: Batches, y: None = None, **params: Any) -> tuple[Batches, None]:
@@ -135,15 +134,13 @@ class _Net(NeuralNet):
         run, objective, accelerator = self.run_, self.module_, self.accelerator_
         done = len(self.history) - 1
         objective.train().epoch = run.first_epoch + done
-        rank, size = (
-            (accelerator.process_index, accelerator.num_processes) if accelerator else (0, 1)
-        )
+        rank = accelerator.process_index if accelerator else 0
+        size = accelerator.num_processes if accelerator else 1
         reseed(run.seed, objective.epoch, rank + 1)
         young_norms = _young_norms(objective)
         totals: dict[str, Any] = defaultdict(float)
-        for step, batch in enumerate(
-            iterator.shuffled(derive_seed(run.seed, objective.epoch), rank, size)
-        ):
+        shuffled = iterator.shuffled(derive_seed(run.seed, objective.epoch), rank, size)
+        for step, batch in enumerate(shuffled):
             self._set_rates((done + (step + 0.5) / len(iterator)) / run.epochs)
             for norm, momentum, age in young_norms:
                 norm.momentum = max(momentum, 2 / (age + step + 2))

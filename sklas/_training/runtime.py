@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from sklearn.utils import check_random_state
 
 # torch has one generator for all threads, so fits in threads must take turns to be repeatable.
 _GENERATOR_LOCK = threading.RLock()
@@ -44,6 +45,11 @@ def reseed(*numbers: int) -> None:
     torch.default_generator.manual_seed(seed)
     if torch.cuda.is_available():
         torch.cuda.manual_seed_all(seed)
+
+
+def draw_seed(random_state: Any) -> int:
+    """Return a seed from scikit-learn's kind of `random_state`."""
+    return int(check_random_state(random_state).randint(2**31))
 
 
 def derive_seed(*numbers: int) -> int:

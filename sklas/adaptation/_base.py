@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +11,6 @@ import torch
 from numpy.typing import NDArray
 from scipy.special import log_softmax, logsumexp
 from sklearn.base import clone
-from sklearn.utils import check_random_state
 from torch import Tensor
 
 from sklas._data.labels import are_codes, code_names, sorted_labels
@@ -178,34 +176,11 @@ def frozen_features(
     model: Any, trials: Trials, read: Callable[..., Tensor] | None = None
 ) -> Frozen:
     """Run the model once over all windows. `read(x, **context)` is by default its embedding."""
-    module, values, index = model.module_, [], []
+    values, index = [], []
     for rows, x, context in model._windows(trials):
-        values.append(
-            read(x, **context) if read else module.embed(module.encode_trials(x, **context))
-        )
+        values.append((read or model._embed)(x, **context))
         index.append(rows)
     return Frozen(torch.cat(values).float(), np.concatenate(index))
-
-
-def descend(optimizer: torch.optim.Optimizer, loss: Callable[[], Tensor], steps: int) -> None:
-    """Take full-batch steps with a cosine decay, and refuse a result that is not finite."""
-    starts = [group["lr"] for group in optimizer.param_groups]
-    with torch.enable_grad():
-        for step in range(steps):
-            for group, start in zip(optimizer.param_groups, starts, strict=True):
-                group["lr"] = start * (1 + math.cos(math.pi * step / steps)) / 2
-            optimizer.zero_grad()
-            loss().backward()
-            optimizer.step()
-    optimizer.zero_grad()
-    weights: Iterable[Tensor] = (p for group in optimizer.param_groups for p in group["params"])
-    if not all(weight.isfinite().all() for weight in weights):
-        raise ValueError(f"Adaptation diverged. Lower learning_rate (now {starts[0]:g}).")
-
-
-def draw_seed(random_state: Any) -> int:
-    """Return a seed for torch."""
-    return int(check_random_state(random_state).randint(2**31))
 
 
 def share_out(logits: NDArray[Any], calibrated: NDArray[Any]) -> NDArray[np.float64]:

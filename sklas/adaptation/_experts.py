@@ -20,8 +20,9 @@ from sklas._signal.response import (
     fit_response,
     measure_noise,
 )
+from sklas._signal.ridge import ridge_weights
+from sklas._text.flicker import Flicker, read_flicker
 from sklas.nn.encoders.tangent import Tangent
-from sklas.nn.flicker import Flicker, read_flickers
 from sklas.nn.readouts import Descriptions
 
 _N_HARMONICS, _N_SIDEBANDS = 5, 5
@@ -106,7 +107,7 @@ def flickers_of(model: Any, names: list[Any]) -> list[Flicker]:
     if not isinstance(descriptions, Descriptions) or sfreq is None:
         return [Flicker(None, None)] * len(names)
     try:
-        return read_flickers(descriptions, sfreq)
+        return [read_flicker(texts, sfreq) for texts in descriptions.by_candidate()]
     except ValueError:
         # Text such as "8-12 Hz power drops" is no flicker. A harmonic model refuses it itself.
         return [Flicker(None, None)] * len(names)
@@ -127,9 +128,8 @@ class Rhythms:
     def suits(model: Any) -> bool:
         """Tell whether the model's windows have one montage and can show these rhythms."""
         layout = model.layout_
-        has_rhythms = (layout.sfreq or 0) > 2 * _RHYTHMS[0][
-            1
-        ] and layout.n_times >= layout.sfreq / 2
+        sfreq = layout.sfreq or 0
+        has_rhythms = sfreq / 2 > _RHYTHMS[0][1] and layout.n_times >= sfreq / 2
         return has_rhythms and getattr(model, "subject_layouts_", None) is None
 
     def prepare(self, data: Calibration) -> Tensor:
@@ -143,17 +143,7 @@ class Rhythms:
 
 
 def fit_ridge(features: Tensor, y: Tensor, n_classes: int, penalty: float) -> list[Tensor]:
-    """Return weights (features, classes) and an intercept that regress on one-hot classes.
-
-    `penalty` is in units of the mean square length of the centred `features` (n, features).
-    """
-    mean, targets = features.mean(0), F.one_hot(y, n_classes).to(features)
-    centred, targets = features - mean, targets - targets.mean(0)
-    is_wide = len(centred) < centred.shape[1]
-    gram = centred @ centred.T if is_wide else centred.T @ centred
-    gram.diagonal().add_(penalty * gram.trace() / len(centred) + 1e-12)
-    if is_wide:
-        weights = centred.T @ torch.linalg.solve(gram, targets)
-    else:
-        weights = torch.linalg.solve(gram, centred.T @ targets)
+    """Return weights (features, classes) and an intercept, for `features` (n, features)."""
+    mean = features.mean(0)
+    weights = ridge_weights(features - mean, F.one_hot(y, n_classes).to(features), penalty)
     return [weights, -mean @ weights]

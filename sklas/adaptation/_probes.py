@@ -12,12 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sklas._constraints import COUNT, POSITIVE
 from sklas._data.trials import Trials
-from sklas._estimators.base import POSITIVE
-from sklas._estimators.network import COUNT
 from sklas._estimators.saving import restore_module
-from sklas._training.runtime import seeded
-from sklas.adaptation._base import Head, descend, draw_seed, frozen_features, share_out
+from sklas._training.descent import descend
+from sklas._training.runtime import draw_seed, seeded
+from sklas.adaptation._base import Head, frozen_features, share_out
 from sklas.nn.layers import Dropout
 
 
@@ -149,12 +149,12 @@ class MLPProbe(Head):
         self.probe_ = probe.eval()
 
     def _score_with(self, model: Any, trials: Trials, names: list[Any]) -> NDArray[np.float64]:
-        def logits(encoded: Any) -> Tensor:
-            embeddings = model.module_.embed(encoded).cpu().float()
+        def logits(x: Tensor, **context: Tensor) -> Tensor:
+            embeddings = model._embed(x, **context).cpu().float()
             return self.probe_((embeddings - self.mean_) / self.spread_)
 
         columns = self._seen_columns(names)
-        return model._mean_over_windows(trials, logits)[:, columns]
+        return model._mean_over_windows(trials, logits)[0][:, columns]
 
     def _build_probe(self) -> nn.Module:
         width, hidden, n_classes = self.sizes_

@@ -172,36 +172,31 @@ class SubjectAdapter(Head):
             matrix, intercept = self.experts_[name]
             return weights[name] * (features.cpu().double() @ matrix + intercept)
 
-        # The second row is for the experts that know only the calibrated classes.
-        total = torch.zeros(len(trials), 2, len(everyone), dtype=torch.float64)
-        counts = np.zeros((len(trials), 1, 1))
-        for rows, x, context in model._windows(trials):
-            encoded = module.encode_trials(x, **context)
+        def window_scores(x: Tensor, **context: Tensor) -> Tensor:
+            """Score all classes, then the calibrated ones with the experts that know no other."""
+            encoded, onset = module.encode_trials(x, **context), context["onset"].cpu()
             general = gain * module.score(encoded, candidates).cpu().double()
             if flicker_weights.any():
-                general += (
-                    flicker.scores(x.cpu(), context["onset"].cpu()) @ flicker_weights.double()
-                )
-            special = torch.zeros_like(general)
+                general += flicker.scores(x.cpu(), onset) @ flicker_weights.double()
+            special = general[:, : len(seen)].clone()
             if weights.get("embedding"):
-                special[:, : len(seen)] += ridge("embedding", module.embed(encoded))
+                special += ridge("embedding", module.embed(encoded))
             if weights.get("rhythms"):
-                special[:, : len(seen)] += ridge("rhythms", rhythms(x.cpu()))
-            total.index_add_(0, torch.from_numpy(rows), torch.stack([general, special], 1))
-            np.add.at(counts, rows, 1)
-        general_mean, special_mean = (total.numpy() / counts).transpose(1, 0, 2)
-        calibrated = (general_mean + special_mean)[:, : len(seen)]
+                special += ridge("rhythms", rhythms(x.cpu()))
+            return torch.cat([general, special], 1)
+
+        means, n_windows = model._mean_over_windows(trials, window_scores)
+        general, calibrated = np.hsplit(means, [len(everyone)])
         if weights.get("tdca"):
             tdca = self.experts_["tdca"]
             starts = trials.per_trial(lambda layout: layout.tmin)
             rows = np.flatnonzero(abs(starts - tdca.layout_.tmin) * tdca.layout_.sfreq <= 0.5)
             if len(rows):
                 # It reads only the first window, and so has that window's share of the mean.
-                calibrated[rows] += (
-                    weights["tdca"] * tdca.similarity(trials[rows]) / counts[rows, 0]
-                )
-                calibrated[rows] *= self.first_window_gain_ ** (1 / counts[rows, 0])
-        scores = share_out(general_mean, calibrated)
+                share = 1 / n_windows[rows]
+                calibrated[rows] += weights["tdca"] * share * tdca.similarity(trials[rows])
+                calibrated[rows] *= self.first_window_gain_**share
+        scores = share_out(general, calibrated)
         return scores[:, [everyone.index(name) for name in names]]
 
 

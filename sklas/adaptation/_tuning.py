@@ -12,15 +12,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
+from sklas._constraints import COUNT, NON_NEGATIVE, POSITIVE
 from sklas._data.trials import Trials
-from sklas._estimators.base import POSITIVE
-from sklas._estimators.network import COUNT, NON_NEGATIVE
 from sklas._training.batches import Batches
+from sklas._training.descent import descend
 from sklas._training.examples import Examples
 from sklas._training.loop import Run, train
 from sklas._training.objectives import Classification, batch_norms
-from sklas._training.runtime import seeded
-from sklas.adaptation._base import Head, descend, draw_seed, frozen_features
+from sklas._training.runtime import draw_seed, seeded
+from sklas.adaptation._base import Head, frozen_features
 
 _STEPS, _BATCH_SIZE = 100, 48
 

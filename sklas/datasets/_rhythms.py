@@ -12,39 +12,9 @@ from scipy.special import expit
 from sklas.datasets._background import Dataset, Head, simulate
 from sklas.prompts import MOTOR_IMAGERY, fill
 
-_MOTOR_CHANNELS = (
-    "FC3",
-    "FCz",
-    "FC4",
-    "C5",
-    "C3",
-    "C1",
-    "Cz",
-    "C2",
-    "C4",
-    "C6",
-    "CP3",
-    "CPz",
-    "CP4",
-    "Pz",
-)
+_MOTOR_CHANNELS = "FC3 FCz FC4 C5 C3 C1 Cz C2 C4 C6 CP3 CPz CP4 Pz".split()
 _MOTOR_SOURCES = {"left hand": "C4", "right hand": "C3", "feet": "Cz", "tongue": "FC5"}
-_EMOTION_CHANNELS = (
-    "Fp1",
-    "Fp2",
-    "F7",
-    "F3",
-    "Fz",
-    "F4",
-    "F8",
-    "T7",
-    "Cz",
-    "T8",
-    "P3",
-    "P4",
-    "O1",
-    "O2",
-)
+_EMOTION_CHANNELS = "Fp1 Fp2 F7 F3 Fz F4 F8 T7 Cz T8 P3 P4 O1 O2".split()
 _EMOTION_SOURCES = {"negative": "F4", "neutral": "Pz", "positive": "F3"}
 
 

@@ -16,24 +16,9 @@ _WORDS = """
     door drink eat family father fine foot friend go good goodbye hand happy head hello help home
     hot hungry light medicine milk morning mother music night no nurse open pain phone please rice
     sister sleep son stop tea thanks thirsty tired walk water window yes
-""".split()  # noqa: SIM905
+""".split()
 _COVERT_WORDS = ("hello", "help me", "stop", "thank you", "yes")
-_COVERT_CHANNELS = (
-    "F7",
-    "F3",
-    "Fz",
-    "F4",
-    "F8",
-    "FC5",
-    "T7",
-    "C3",
-    "Cz",
-    "C4",
-    "T8",
-    "CP5",
-    "P3",
-    "P4",
-)
+_COVERT_CHANNELS = "F7 F3 Fz F4 F8 FC5 T7 C3 Cz C4 T8 CP5 P3 P4".split()
 _SOURCES = ("F7", "FC5", "T7", "CP5")
 
 

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from sklas._estimators.base import encode_labels
-from sklas.model_selection._pipelines import last_step
+from sklas._data.targets import encode_labels
+from sklas._wrappers import last_step
 
 
 def decoder_with(attribute: str, estimator: Any, X: Any = None) -> tuple[Any, Any]:

@@ -39,7 +39,7 @@ def attribute_words(
     text_model, described = decoder.text_.load_model(), decoder.network_candidates()
     scores = {}
     for column, embedding in embeddings.items():
-        texts = [described.texts[i] for i in (described.owner == column).nonzero()[:, 0]]
+        texts = list(described.by_candidate()[column])
         label = decoder.classes_.tolist()[column]
         scores[label] = _ClassScore(text_model, decoder.module_, texts, embedding)
     # A sentence may score just as padding does, and 5% of nothing could never be reached.
@@ -79,7 +79,7 @@ class _ClassScore:
         features = {key: self.tokens[key].repeat(n, 1) for key in ("input_ids", "attention_mask")}
         with self.table.register_forward_hook(lambda *_: vectors.flatten(0, 1)):
             sentences = self.text_model(features)["sentence_embedding"].to(self.embedding)
-        owner = torch.arange(n, device=sentences.device).repeat_interleave(len(self.texts))
+        owner = torch.arange(n).repeat_interleave(len(self.texts))
         pooled = self.module.encode_candidates(Descriptions(self.texts * n, sentences, owner, n))
         return self.module.score(self.embedding, pooled)[0].cpu()
 

@@ -18,8 +18,8 @@ from sklearn.utils.parallel import Parallel, delayed
 from tqdm.auto import tqdm
 
 from sklas._data.checks import as_trials
+from sklas._data.targets import encode_labels
 from sklas._data.trials import Trials
-from sklas._estimators.base import encode_labels
 from sklas.metrics import information_transfer_rate, seconds_read
 from sklas.model_selection._folds import Fold, make_folds
 

@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.linear_model import LogisticRegression
 from sklearn.utils.validation import check_is_fitted
 
+from sklas._constraints import POSITIVE
 from sklas._data.channels import electrode
 from sklas._data.checks import as_trials, conform
 from sklas._data.trials import Trials
-from sklas._estimators.base import POSITIVE
 
 _NEAR_EYES = {"FP1", "FPZ", "FP2", "AF7", "AF8", "AF9", "AF10", "F7", "F8", "F9", "F10"}
 

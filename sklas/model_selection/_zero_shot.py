@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
@@ -10,9 +9,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.model_selection import BaseCrossValidator, GroupKFold
-from sklearn.pipeline import Pipeline
 
 from sklas._data.trials import Trials
+from sklas._wrappers import with_candidates
 
 
 class LeaveClassesOut(BaseCrossValidator):
@@ -99,17 +98,6 @@ def zero_shot_scorer(estimator: Any, X: Any, y: ArrayLike) -> dict[str, float]:
         name: float(np.mean(with_candidates(estimator, sorted(labels)).predict(X) == np.asarray(y)))
         for name, labels in (("unseen", unseen), ("all", unseen | seen))
     }
-
-
-def with_candidates(estimator: Any, candidates: Any) -> Any:
-    """Call ``with_candidates`` on a decoder, or on the one in a fitted pipeline or search."""
-    estimator = getattr(estimator, "best_estimator_", estimator)
-    if not isinstance(estimator, Pipeline):
-        return estimator.with_candidates(candidates)
-    *steps, (name, decoder) = estimator.steps
-    view = copy.copy(estimator)
-    view.steps = [*steps, (name, with_candidates(decoder, candidates))]
-    return view
 
 
 def _natural(label: Any) -> list[Any]:

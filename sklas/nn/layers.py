@@ -69,11 +69,6 @@ class Tokens(nn.Module):
         return x.squeeze(2).mT
 
 
-def _random_words(n_values: int, bits_each: int) -> Tensor:
-    n_words = -(-n_values * bits_each // 64)
-    return torch.empty(n_words, dtype=torch.int64).random_(-(2**63), None)
-
-
 class UnitLength(nn.Module):
     """Scale each row of (batch, width) to this `length`."""
 
@@ -84,3 +79,8 @@ class UnitLength(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         """Keep the shape."""
         return F.normalize(x) * self.length
+
+
+def _random_words(n_values: int, bits_each: int) -> Tensor:
+    n_words = -(-n_values * bits_each // 64)
+    return torch.empty(n_words, dtype=torch.int64).random_(-(2**63), None)

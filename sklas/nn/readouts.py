@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+START_SCALE = 1 / 0.07
 _MOST_DIRECTIONS = 64
 
 
@@ -22,7 +23,7 @@ class Descriptions(NamedTuple):
     vectors : Tensor of shape (n_texts, text_width)
         Their embeddings.
     owner : Tensor of shape (n_texts,)
-        The candidate that each sentence describes.
+        The candidate that each sentence describes. On the CPU, it is read without waiting.
     n_candidates : int
         How many candidates there are.
     """
@@ -32,10 +33,16 @@ class Descriptions(NamedTuple):
     owner: Tensor
     n_candidates: int
 
+    def by_candidate(self) -> list[tuple[str, ...]]:
+        """Return each candidate's sentences."""
+        sentences: list[tuple[str, ...]] = [()] * self.n_candidates
+        for text, owner in zip(self.texts, self.owner.tolist(), strict=True):
+            sentences[owner] += (text,)
+        return sentences
+
     def separately(self) -> Descriptions:
         """Make each sentence a candidate of its own."""
-        owner = torch.arange(len(self.texts), device=self.owner.device)
-        return self._replace(owner=owner, n_candidates=len(self.texts))
+        return self._replace(owner=torch.arange(len(self.texts)), n_candidates=len(self.texts))
 
     def pooled(self, rows: Tensor) -> Tensor:
         """Average unit `rows` (n_texts, width) by candidate, and return them at unit length."""
@@ -43,7 +50,7 @@ class Descriptions(NamedTuple):
         if self.n_candidates == len(self.texts):
             return rows
         total = rows.new_zeros(self.n_candidates, rows.shape[1])
-        return F.normalize(total.index_add(0, self.owner, rows))
+        return F.normalize(total.index_add(0, self.owner.to(rows.device, non_blocking=True), rows))
 
 
 class Readout(nn.Module):
@@ -110,7 +117,7 @@ class CosineReadout(Readout):
         self.pool, self.center = pool, center
         self.trial_projection = nn.Linear(n_features, width or text_width, bias=width is None)
         self.text_projection = nn.Linear(text_width, width, bias=False) if width else nn.Identity()
-        start = torch.tensor(math.log(scale or 1 / 0.07))
+        start = torch.tensor(math.log(scale or START_SCALE))
         self.log_scale = nn.Parameter(start, requires_grad=scale is None)
         self.register_buffer("text_mean", torch.zeros(text_width))
         stretch = torch.zeros(min(text_width, _MOST_DIRECTIONS), text_width)

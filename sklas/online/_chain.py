@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.frozen import FrozenEstimator
-from sklearn.model_selection._search import BaseSearchCV
-from sklearn.pipeline import Pipeline
 
 from sklas._data.block import Layout
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder
+from sklas._wrappers import steps_of
 from sklas.preprocessing._base import TrialTransformer
 
 
@@ -28,7 +25,7 @@ class Chain:
     @classmethod
     def of(cls, *estimators: Any) -> Chain:
         """Open up pipelines, frozen estimators and searches, however they are nested."""
-        *steps, decoder = _flatten(estimators)
+        *steps, decoder = (step for each in estimators for step in steps_of(each))
         if not hasattr(decoder, "predict_proba"):
             raise ValueError(
                 "The estimator must be, or end in, a classifier with predict_proba, got "
@@ -83,18 +80,6 @@ class Chain:
         for step in self.steps:
             X = step.transform(X)
         return self.decoder.predict_proba(X)
-
-
-def _flatten(estimators: Any) -> Iterator[Any]:
-    for each in estimators:
-        if isinstance(each, FrozenEstimator):
-            yield from _flatten([each.estimator])
-        elif isinstance(each, Pipeline):
-            yield from _flatten(step for _, step in each.steps if step not in (None, "passthrough"))
-        elif isinstance(each, BaseSearchCV):
-            yield from _flatten([getattr(each, "best_estimator_", each.estimator)])
-        else:
-            yield each
 
 
 def _fitted_layout(estimator: Any) -> Layout | None:

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.utils._param_validation import validate_parameter_constraints
 from sklearn.utils.validation import check_is_fitted
 
+from sklas._constraints import POSITIVE
 from sklas._data.trials import Trials
-from sklas._estimators.base import POSITIVE
 from sklas.online._buffer import StreamBuffer
 from sklas.online._chain import Chain
 from sklas.online._model import StreamModel

@@ -15,9 +15,10 @@ from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import check_is_fitted
 
+from sklas._constraints import POSITIVE, TWO_OR_MORE
 from sklas._data.checks import as_trials
 from sklas._data.trials import Trials
-from sklas._estimators.base import POSITIVE, Decoder
+from sklas._estimators.base import Decoder
 from sklas.online._chain import Chain
 from sklas.online._looks import look_times
 from sklas.online._threshold import error_curve, lowest_threshold
@@ -105,7 +106,7 @@ class DynamicStopping(Decoder):
         "error_rate": [Interval(Real, 0, 1, closed="neither")],
         "min_time": [POSITIVE, None],
         "stride": [POSITIVE],
-        "cv": [Interval(Integral, 2, None, closed="left")],
+        "cv": [TWO_OR_MORE],
         "n_jobs": [Integral, None],
     }
     _live_parameters: ClassVar[tuple[str, ...]] = ("decision_time", "error_rate")

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import Interval
 
 from sklas._data.checks import as_trials, chunks, reference_layout
 from sklas._data.trials import Trials
-
-POSITIVE = Interval(Real, 0, None, closed="neither")
 
 
 class TrialTransformer(TransformerMixin, BaseEstimator):

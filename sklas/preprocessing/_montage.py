@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
+from sklas._constraints import POSITIVE
 from sklas._data.checks import with_names
 from sklas._data.montage import TEMPLATE, TEMPLATE_SFREQ, unification_matrix
 from sklas._data.trials import Trials
 from sklas._signal.resampling import resample
-from sklas.preprocessing._base import POSITIVE, TrialTransformer, apply_in_chunks
+from sklas.preprocessing._base import TrialTransformer, apply_in_chunks
 
 
 class UnifyMontage(TrialTransformer):

@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import functools
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import signal
-from sklearn.utils._param_validation import Interval
 
+from sklas._constraints import COUNT, POSITIVE
 from sklas._data.trials import Trials
 from sklas._signal.filterbank import zero_phase
 from sklas._signal.resampling import resample
-from sklas.preprocessing._base import POSITIVE, TrialTransformer, apply_in_chunks
+from sklas.preprocessing._base import TrialTransformer, apply_in_chunks
 
 
 class BandPass(TrialTransformer):
@@ -41,7 +41,7 @@ class BandPass(TrialTransformer):
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
         "low": [POSITIVE, None],
         "high": [POSITIVE, None],
-        "order": [Interval(Integral, 1, None, closed="left")],
+        "order": [COUNT],
         "causal": ["boolean"],
         "sfreq": [POSITIVE, None],
     }

@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression
 
 import sklas
 from sklas import PrimeDecoder, Trials
-from sklas._training import conditioning
-from sklas._training.reconstruction import Reconstruction, remove_random_band
+from sklas._objectives import conditioning
+from sklas._objectives.reconstruction import Reconstruction, remove_random_band
 from sklas.datasets import simulate_covert_speech, simulate_emotion
 from sklas.nn.prime import SIZES, PrimeEncoder, TokenEncoder
 

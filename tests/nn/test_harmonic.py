@@ -6,12 +6,12 @@ import math
 import numpy as np
 import pytest
 import torch
+from sklas.nn.flicker import read_flickers
 
 from sklas import CLSClassifier, LaSClassifier, Trials
 from sklas._signal.harmonics import Lines
 from sklas.datasets import simulate_ssvep
 from sklas.nn import Descriptions
-from sklas.nn.flicker import read_flickers
 
 SFREQ = 128
 SEEN = ([8, 9, 10.5, 12, 13], [0, 90, 180, 270, 0])

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor, nn
 
 from sklas._data.block import Layout
-from sklas.nn.readouts import CosineReadout, Readout
+from sklas.nn.layers import UnitLength
+from sklas.nn.readouts import START_SCALE, ClassReadout, CosineReadout, Readout
 
 
 @dataclass(frozen=True)
@@ -112,6 +113,14 @@ class Encoder(nn.Module):
     def language_layers(self) -> tuple[nn.Module, int]:
         """Return the layers between the features and the shared space, and their output width."""
         return nn.Flatten(), math.prod(self.feature_shape)
+
+    def class_readout(self, n_classes: int, width: int | None = None) -> Readout:
+        """Return a class head: on the usual layers, or with `width` on those of language."""
+        if width is None:
+            return ClassReadout(*self.class_layers(n_classes), n_classes)
+        pool, n_features = self.language_layers()
+        layers = pool, nn.Linear(n_features, width, bias=False), UnitLength(START_SCALE)
+        return ClassReadout(nn.Sequential(*layers), width, n_classes)
 
     def language_readout(self, text_width: int, width: int, center: bool) -> Readout:
         """Return the readout that scores this encoder's features against descriptions."""

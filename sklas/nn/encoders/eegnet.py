@@ -13,7 +13,7 @@ from sklas.nn.convolution import as_maps, depthwise, fold_norm
 from sklas.nn.encoders.base import Encoder, Recipe
 from sklas.nn.layers import AveragePool, Dropout
 
-_LAST_POOL = 8
+_LAST_POOL, _MANY_FEATURES = 8, 256
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,8 @@ class EEGNet(Encoder):
         The input.
     **sizes
         ``n_temporal=8`` filters of ``temporal_length=64`` samples, each with ``depth=2`` spatial
-        filters; ``pool=4``; ``separable_length=16``; ``n_maps=16``; ``dropout=0.5``.
+        filters; ``pool=4``; ``separable_length=16``; ``n_maps=16``; ``dropout=0.5``. Where fewer
+        than 256 features reach the readout, their dropout is lower in proportion.
     """
 
     recipe = Recipe(learning_rate=6e-3, weight_decay=0.05, steps=1000, epochs=(10, 150))
@@ -74,8 +75,10 @@ class EEGNet(Encoder):
         return self._pooled(self.sizes.dropout)
 
     def _pooled(self, dropout: float) -> tuple[nn.Module, int]:
-        layers = nn.Sequential(AveragePool(_LAST_POOL), nn.Flatten(), Dropout(dropout))
-        return layers, self.sizes.n_maps * (self.feature_shape[2] // _LAST_POOL)
+        n_features = self.sizes.n_maps * (self.feature_shape[2] // _LAST_POOL)
+        # A short window leaves few features, and half of those cannot tell many classes apart.
+        dropout *= min(1, n_features / _MANY_FEATURES)
+        return nn.Sequential(AveragePool(_LAST_POOL), nn.Flatten(), Dropout(dropout)), n_features
 
 
 class MotorEEGNet(EEGNet):

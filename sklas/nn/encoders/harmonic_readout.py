@@ -9,8 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sklas._signal.harmonics import USUAL_LATENCY, Lines
-from sklas.nn.flicker import read_flickers
+from sklas._signal.harmonics import USUAL_LATENCY, Lines, constant
+from sklas._text.flicker import read_flicker
 from sklas.nn.readouts import CosineReadout, Descriptions, Readout
 
 BANDS = range(2, 7)  # Octaves: 4 to 64 Hz.
@@ -98,7 +98,7 @@ class HarmonicReadout(Readout):
 
     def prepare(self, candidates: Descriptions) -> None:
         """Note which kinds of description training will teach."""
-        flickers = read_flickers(candidates, self.sfreq)
+        flickers = [read_flicker(texts, self.sfreq) for texts in candidates.by_candidate()]
         if not any(flicker.freq for flicker in flickers):
             raise ValueError(
                 'The harmonic encoder needs descriptions with a frequency, such as "9.25 Hz", but '
@@ -129,17 +129,17 @@ class HarmonicReadout(Readout):
 
     def encode_candidates(self, candidates: Descriptions) -> Tensor:
         """Return rows of frequency (0 for none), phase, whether it counts, and text prototype."""
-        flickers, uses_phase = read_flickers(candidates, self.sfreq), bool(self.knows_phase)
-        wordy = [i for i, flicker in enumerate(flickers) if flicker.freq is None]
-        if wordy and not self.knows_words:
-            text = candidates.texts[candidates.owner.tolist().index(wordy[0])]
+        sentences = candidates.by_candidate()
+        flickers = [read_flicker(texts, self.sfreq) for texts in sentences]
+        wordy = [own[0] for own, each in zip(sentences, flickers, strict=True) if not each.freq]
+        if wordy and not self.training and not self.knows_words:
             raise ValueError(
-                f"The description {text!r} has no frequency, and every class in fit had one. Write "
-                'it as in "9.25 Hz", or refit with trials of a class that has none, such as rest.'
+                f"The description {wordy[0]!r} has no frequency, and every class in fit had one. "
+                'Write it as in "9.25 Hz", or refit with a class that has none, such as rest.'
             )
-        rows = [(f or 0.0, p or 0.0, float(uses_phase and p is not None)) for f, p in flickers]
         prototypes = self.words.encode_candidates(candidates)
-        return torch.cat([prototypes.new_tensor(rows), prototypes], 1)
+        stated = constant([(f or 0.0, p or 0.0, p is not None) for f, p in flickers], prototypes)
+        return torch.cat([stated[:, :2], stated[:, 2:] * self.knows_phase, prototypes], 1)
 
     def score(self, trials: Window, candidates: Tensor) -> Tensor:
         """Return logits of shape (n_trials, n_candidates), each free of the other candidates."""
@@ -177,9 +177,8 @@ class HarmonicReadout(Readout):
             has_phase = has_phase * (torch.rand_like(has_phase) >= hidden)
 
         z = self.lines.demodulate(x, freqs)
-        whitened = (torch.linalg.inv(noise).flatten(1, 2) @ z.flatten(2)).unflatten(
-            1, (len(BANDS), -1)
-        )
+        inverse = torch.linalg.inv_ex(noise).inverse
+        whitened = (inverse.flatten(1, 2) @ z.flatten(2)).unflatten(1, (len(BANDS), -1))
         by_band = (whitened * z.flatten(2)[:, None]).sum(2).unflatten(2, z.shape[2:]).sum(2)
         anywhere = (by_band * bands.permute(2, 0, 1)).sum(1).transpose(0, 1)
 

@@ -12,6 +12,7 @@ from torch.nn import functional as F
 from sklas._data.block import Layout
 from sklas._signal.csp import band_covariances
 from sklas._signal.filterbank import check_bands
+from sklas._signal.ridge import ridge_weights
 from sklas.nn.encoders.base import Encoder, Recipe
 
 _BANDS = ((1.0, 8.0), (8.0, 30.0), (8.0, 13.0))
@@ -92,7 +93,7 @@ class Tangent(Encoder):
         # Each class has a fixed point in the output, so its size need not know how many there are.
         generator = torch.Generator().manual_seed(0)
         points = F.normalize(torch.randn(members.shape[1], _WIDTH, generator=generator)).to(maps)
-        weights = _ridge(features, members - members.mean(0), self.penalty) @ points
+        weights = ridge_weights(features, members, self.penalty) @ points
         self.weights.copy_((weights.view(*self.mean.shape, -1) * gain[..., None]).flatten(0, 1))
 
     def run_front(self, x: Tensor, **context: Tensor) -> Tensor:
@@ -144,15 +145,6 @@ def _block_gains(maps: Tensor, members: Tensor) -> Tensor:
     # Class means also differ by chance. A Wiener gain keeps the share that exceeds it.
     by_chance = total * (members.shape[1] - 1) / max(len(maps) - 1, 1)
     return (1 - by_chance / between).nan_to_num().clamp(min=0.02) / total.sqrt()
-
-
-def _ridge(features: Tensor, targets: Tensor, penalty: float) -> Tensor:
-    """Return weights (n_features, n_targets), solving in whichever space is smaller."""
-    is_wide = features.shape[1] > len(features)
-    gram = (features @ features.T if is_wide else features.T @ features).double()
-    gram.diagonal().add_(penalty * gram.trace() / len(features) + 1e-20)
-    solved = torch.linalg.solve(gram, (targets if is_wide else features.T @ targets).double())
-    return features.T @ solved.to(features) if is_wide else solved.to(features)
 
 
 class _Logm(torch.autograd.Function):

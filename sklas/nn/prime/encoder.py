@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from sklas.nn.encoders.base import Encoder
+from sklas.nn.layers import Dropout
 from sklas.nn.prime.qformer import LayerState, QFormer
 from sklas.nn.prime.sizes import TOKEN_SAMPLES, Size
 from sklas.nn.prime.tokens import TokenEncoder, valid_tokens
@@ -31,6 +32,10 @@ class PrimeEncoder(Encoder):
     def run_backbone(self, maps: Tensor, **context: Tensor) -> Tensor:
         """Return features of shape (batch, queries × width)."""
         return self.backbone.features(self.states(maps, **context)[-1])
+
+    def language_layers(self) -> tuple[nn.Module, int]:
+        """Return the dropout before the map to the text space."""
+        return Dropout(0.3), self.feature_shape[0]
 
     def states(self, tokens: Tensor, **context: Tensor) -> list[LayerState]:
         """Return the queries of each layer."""

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from sklas.nn.prime.sizes import MAX_TOKENS, Size
 from sklas.nn.transformer import Attention, feed_forward
 
+_START_SHARPNESS = 3.0
+
 
 class LayerState(NamedTuple):
     """One layer's queries (batch, queries, width): as they read the tokens, and at its end."""
@@ -37,7 +39,7 @@ class QFormer(nn.Module):
     def __init__(self, size: Size, text_width: int, n_datasets: int) -> None:
         super().__init__()
         self.queries = nn.Parameter(torch.randn(size.n_queries, size.width) / size.width**0.5)
-        self.positions = nn.Parameter(size.position_sd * torch.randn(MAX_TOKENS, size.width))
+        self.positions = nn.Parameter(torch.randn(MAX_TOKENS, size.width))
         self.dataset_vectors = nn.Parameter(torch.zeros(n_datasets, text_width))
         self.dataset_gain = nn.Parameter(torch.ones(()))
         self.layers = nn.ModuleList(_Layer(size, text_width) for _ in range(size.query_depth))
@@ -88,6 +90,11 @@ class _Layer(nn.Module):
         self.generator = nn.Linear(text_width, 6 * size.width)
         nn.init.zeros_(self.generator.weight)
         nn.init.zeros_(self.generator.bias)
+        # Even attention averages an evoked wave to nothing, and then gets no gradient from it.
+        # Larger weights start each head of each query on a few times of its own.
+        with torch.no_grad():
+            self.reader.query.weight *= _START_SHARPNESS
+            self.reader.key.weight *= _START_SHARPNESS
 
     def forward(
         self,

@@ -11,8 +11,8 @@ class Size(NamedTuple):
     """The tokenizer's maps, the token width and heads, both depths, and the number of queries.
 
     With ``log_power`` the tokenizer pools means and log variances, not the paper's rectified
-    maxima: little data is then enough to learn a change in a rhythm's power. Position codes
-    start with ``position_sd``; at the paper's 1 they drown the signal for the first many steps.
+    maxima: little data is then enough to learn a change in a rhythm's power. The transformer's
+    position codes start with ``position_sd``; at the paper's 1 they drown the signal for long.
     """
 
     n_maps: int

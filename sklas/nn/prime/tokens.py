@@ -43,9 +43,8 @@ class TokenEncoder(nn.Module):
     def embed(self, windows: Tensor, valid: Tensor | None) -> Tensor:
         """Map (batch, tokens, 65, 100) to (batch, tokens, width), each window by itself."""
         if valid is None:
-            return self.input_map(self.tokenizer(windows.flatten(0, 1))).unflatten(
-                0, windows.shape[:2]
-            )
+            tokens = self.input_map(self.tokenizer(windows.flatten(0, 1)))
+            return tokens.unflatten(0, windows.shape[:2])
         # Padding stays out of the batch norm's statistics.
         tokens = self.input_map(self.tokenizer(windows[valid]))
         return tokens.new_zeros(*valid.shape, tokens.shape[1]).index_put((valid,), tokens)

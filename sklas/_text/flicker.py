@@ -7,8 +7,6 @@ import math
 import re
 from typing import NamedTuple
 
-from sklas.nn.readouts import Descriptions
-
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)"
 _HERTZ = r"[\s-]*(?:hz|hertz)\b"
 _FREQUENCY = re.compile(rf"((?:(?<!\w)[-−])?{_NUMBER}){_HERTZ}", re.IGNORECASE)
@@ -28,16 +26,9 @@ class Flicker(NamedTuple):
     phase: float | None
 
 
-def read_flickers(descriptions: Descriptions, sfreq: float) -> list[Flicker]:
-    """Return each candidate's flicker. Its sentences may omit quantities, but not disagree."""
-    sentences: list[list[str]] = [[] for _ in range(descriptions.n_candidates)]
-    for text, owner in zip(descriptions.texts, descriptions.owner.tolist(), strict=True):
-        sentences[owner].append(text)
-    return [_read(tuple(texts), sfreq) for texts in sentences]
-
-
 @functools.lru_cache(maxsize=4096)
-def _read(texts: tuple[str, ...], sfreq: float) -> Flicker:
+def read_flicker(texts: tuple[str, ...], sfreq: float = math.inf) -> Flicker:
+    """Return the flicker of one class, whose sentences may omit quantities but not disagree."""
     quoted = " and ".join(map(repr, texts))
     freqs = {float(n.replace("−", "-")) for text in texts for n in _FREQUENCY.findall(text)}
     if len(freqs) > 1 or any(_SHARED_UNIT.search(text) for text in texts):

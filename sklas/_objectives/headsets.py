@@ -15,19 +15,7 @@ from sklas._signal.scaling import restandardize
 AUGMENTATIONS = ("montage", "band")
 _N_MONTAGES = 48
 # Caps are symmetric, and most hold some of these 10-20 sites.
-_SITES = (
-    "Fp1 Fp2",
-    "F7 F8",
-    "F3 F4",
-    "T7 T8",
-    "C3 C4",
-    "P7 P8",
-    "P3 P4",
-    "O1 O2",
-    "Fz",
-    "Cz",
-    "Pz",
-)
+_SITES = "Fp1 Fp2, F7 F8, F3 F4, T7 T8, C3 C4, P7 P8, P3 P4, O1 O2, Fz, Cz, Pz".split(", ")
 
 
 class RandomHeadset(nn.Module):

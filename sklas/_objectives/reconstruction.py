@@ -50,9 +50,8 @@ class Reconstruction(Objective):
         masked = self.draw_mask(target, valid)
         tokens = self.encoder.embed(split_into_tokens(remove_random_band(batch["x"])), valid)
         tokens = torch.where(masked[..., None], self.mask_token, tokens)
-        errors = (
-            (self.decoder(self.encoder.contextualise(tokens, valid)) - target).square().mean((2, 3))
-        )
+        restored = self.decoder(self.encoder.contextualise(tokens, valid))
+        errors = (restored - target).square().mean((2, 3))
         scored = masked if self.masked_only else torch.ones_like(masked) if valid is None else valid
         return {"loss": (errors * scored).sum() / scored.sum()}
 

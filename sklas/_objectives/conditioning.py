@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from sklas._objectives.headsets import RandomHeadset
 from sklas._training.batches import Batch
-from sklas._training.headsets import RandomHeadset
 from sklas._training.objectives import Classification, context_of
 from sklas.nn.layers import Dropout
 from sklas.nn.network import Network
@@ -96,9 +96,8 @@ class ConditionedPrototypes(Classification):
 
     def scores(self, batch: Batch, candidates: Any) -> Tensor:
         """Score as in prediction: by the specific instruction, among the dataset's own labels."""
-        scores = super().scores(
-            batch | {"instruction": self.instructions[batch["task"], 2]}, candidates
-        )
+        instructed = batch | {"instruction": self.instructions[batch["task"], 2]}
+        scores = super().scores(instructed, candidates)
         return scores.masked_fill(~self.own_classes[batch["task"]], -torch.inf)
 
     def forward(self, batch: Batch) -> dict[str, Tensor]:
@@ -122,9 +121,8 @@ class ConditionedPrototypes(Classification):
             guesses, subject = self.adversary(reverse_gradient(z, REVERSAL)), batch["subject"]
             total = F.cross_entropy(guesses, subject, ignore_index=-1, reduction="sum")
             parts["subjects"] = total / (subject >= 0).sum().clamp(min=1)
-            loss = (
-                loss + self.adversary_weight * min(1, self.epoch / _RAMP_EPOCHS) * parts["subjects"]
-            )
+            ramp = min(1, self.epoch / _RAMP_EPOCHS)
+            loss = loss + ramp * self.adversary_weight * parts["subjects"]
         return parts | {"loss": loss}
 
     def _drawn_condition(self, batch: Batch) -> dict[str, Tensor]:

@@ -1,0 +1,1 @@
+"""What each method minimises. The training loop knows none of them."""
