@@ -80,7 +80,7 @@ def fbcsp(shape, sfreq):
         branches.append(make_pipeline(band, Covariances(), CSP(min(4, shape[1]))))
     lda = LinearDiscriminantAnalysis("lsqr", shrinkage="auto")
     peer = make_pipeline(make_union(*branches), SelectKBest(mutual_info_classif, k=8), lda)
-    models = {"sklas": FBCSPLDA(sfreq), "peer": peer}
+    models = {"sklas": FBCSPLDA(sfreq, n_selected=8), "peer": peer}
     times = in_turns({side: lambda m=m: m.fit(X, y) for side, m in models.items()}, 3)
     accuracy = {f"{side}_accuracy": model.score(X_new, y) for side, model in models.items()}
     case = {"case": "FBCSPLDA.fit", "shape": "x".join(map(str, shape))}

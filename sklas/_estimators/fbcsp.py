@@ -109,19 +109,16 @@ class FBCSPLDA(Decoder):
             temperature, _ = fit_temperature(self._discriminate(features[:, held]), y[held])
             self.temperatures_ = {self.layout_.n_times: temperature}
             if self.decision_time is not None:
-                length = min(
-                    self.layout_.samples(self.decision_time, "decision_time"), self.layout_.n_times
-                )
-                self._calibrate(trials[held], y[held], [length])
+                read = self.layout_.samples(self.decision_time, "decision_time")
+                self._calibrate(trials[held], y[held], [min(read, self.layout_.n_times)])
         self._fit_discriminants(covariances, y)
 
     def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
         columns = self._seen_columns(labels)
         scores = np.empty((len(trials), len(columns)))
         for positions, part in chunks(trials):
-            scores[positions] = self._discriminate(self._features(self._covariances(part)))[
-                :, columns
-            ]
+            features = self._features(self._covariances(part))
+            scores[positions] = self._discriminate(features)[:, columns]
         return scores
 
     def _covariances(self, trials: Trials) -> Tensor:
@@ -158,9 +155,7 @@ class FBCSPLDA(Decoder):
             own, is_target = features[problem, used], y[used] == target
             information = mutual_information(torch.from_numpy(own), torch.from_numpy(is_target))
             chosen = self.selected_[problem]
-            chosen[information.argsort(descending=True, stable=True)[: self.n_selected].numpy()] = (
-                True
-            )
+            chosen[np.argsort(-information.numpy(), kind="stable")[: self.n_selected]] = True
             # Partners mirror each other in a band: the j-th largest and the j-th smallest.
             chosen |= chosen.reshape(len(self.bands_), -1)[:, ::-1].flatten()
             self.coef_[problem, chosen], self.intercept_[problem] = _lda(own[:, chosen], is_target)

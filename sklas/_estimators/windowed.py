@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
 
+from sklas._data.block import Layout
 from sklas._data.checks import chunks
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder
@@ -134,7 +135,9 @@ class WindowedDecoder(Decoder):
         columns = {name: values.to(device) for name, values in self._context(trials).items()}
         budget = min(_BATCH_SAMPLES, _BATCH_TIMES * layout.n_channels)
         budget *= 1 if device.type == "cpu" else 16
-        for positions, part in chunks(trials, budget):
+        # Reading may add channels or samples, which count against the budget too.
+        growth = _values_per_second(layout) / min(map(_values_per_second, trials.layouts))
+        for positions, part in chunks(trials, round(budget / growth)):
             x = self._read(part)
             needed = encoder.min_times if encoder.any_length else layout.n_times
             if x.shape[2] < needed:
@@ -158,3 +161,7 @@ class WindowedDecoder(Decoder):
                 delays = starts[steps] / (layout.sfreq or 1.0)
                 context["onset"] += torch.from_numpy(delays).to(context["onset"])
                 yield positions[rows], restandardize(windows[rows, :, starts[steps]]), context
+
+
+def _values_per_second(layout: Layout) -> float:
+    return layout.n_channels * (layout.sfreq or 1.0)

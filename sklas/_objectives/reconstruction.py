@@ -33,10 +33,13 @@ class Reconstruction(Objective):
         self.mask_ratio, self.masked_only = mask_ratio, masked_only
         self.encoder = TokenEncoder(size)
         self.mask_token = nn.Parameter(torch.zeros(size.width))
-        self.decoder = nn.Sequential(
-            *(nn.Linear(size.width, 20 * len(TEMPLATE)), nn.GELU()),
-            *(nn.Unflatten(2, (len(TEMPLATE), 20)), nn.Linear(20, TOKEN_SAMPLES)),
-        )
+        to_samples = nn.Linear(20, TOKEN_SAMPLES)
+        # Masked EEG is barely predictable. A decoder that starts with noise is silenced fastest
+        # by an encoder that ignores its input, and later training cannot undo that.
+        nn.init.zeros_(to_samples.weight)
+        nn.init.zeros_(to_samples.bias)
+        hidden = nn.Linear(size.width, 20 * len(TEMPLATE)), nn.GELU()
+        self.decoder = nn.Sequential(*hidden, nn.Unflatten(2, (len(TEMPLATE), 20)), to_samples)
         self._deep = size.depth > 4
 
     def rate_factor(self, parameter_name: str) -> float:

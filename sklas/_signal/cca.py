@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sklas._signal.filterbank import orthonormal_rows
 
-_FEW_MATRICES = 256
+_FEW_MATRICES, _MOST_ROUNDS, _IMPURITY = 256, 7, 5e-3
 
 
 def squared_canonical_correlations(x: Tensor, references: Tensor) -> Tensor:
@@ -41,13 +41,23 @@ def _largest_eigenvalue(grams: Tensor) -> Tensor:
     """
     if len(grams) < _FEW_MATRICES:
         return torch.linalg.eigvalsh(grams)[:, -1]
-    power = grams
-    for step in range(14):
-        if step % 2 == 0:
-            # The offset keeps vanishing entries from going denormal, which is slow.
-            power = torch.addcdiv(power.new_tensor(1e-9), power, _trace(power) + 1e-30)
+    return _rayleigh_quotient(grams, grams, n_rounds=3)
+
+
+def _rayleigh_quotient(grams: Tensor, power: Tensor, n_rounds: int, done: int = 0) -> Tensor:
+    """Square `power` twice in each round, and go on only with the matrices that need it."""
+    for _ in range(n_rounds):
+        # The offset keeps vanishing entries from going denormal, which is slow.
+        power = torch.addcdiv(power.new_tensor(1e-9), power, _trace(power) + 1e-30)
         power = power @ power
-    return (power * grams).sum((1, 2)) / _trace(power).flatten()
+        last, power = power, power @ power
+    done, trace = done + n_rounds, _trace(power).flatten()
+    quotient = (power * grams).sum((1, 2)) / trace
+    # Only a matrix of rank one has the trace of its square equal to the square of its trace.
+    mixed = (trace < (1 - _IMPURITY) * _trace(last).flatten() ** 2).nonzero()[:, 0]
+    if done < _MOST_ROUNDS and len(mixed):
+        quotient[mixed] = _rayleigh_quotient(grams[mixed], power[mixed], 1, done)
+    return quotient
 
 
 def _trace(matrices: Tensor) -> Tensor:

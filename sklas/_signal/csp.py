@@ -8,6 +8,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from sklas._signal.scaling import constant
+
 
 def band_covariances(x: Tensor, bands: Sequence[Sequence[float]], sfreq: float) -> Tensor:
     """Return the spatial covariance in each band, from one FFT.
@@ -28,13 +30,16 @@ def band_covariances(x: Tensor, bands: Sequence[Sequence[float]], sfreq: float) 
     spectrum = torch.view_as_real(torch.fft.rfft(x))
     step = sfreq / n_times
     fade = max(1.0, step)
+    freqs = torch.arange(spectrum.shape[-2], device=x.device, dtype=x.dtype) * step
+    edges = constant(bands, freqs)
+    inside = torch.minimum(freqs - edges[:, :1], edges[:, 1:] - freqs)
+    # Real and imaginary parts lie side by side, and share a gain.
+    gains = ((inside / fade + 1).clamp(0, 2).sqrt() / n_times).repeat_interleave(2, 1)
     covariances = []
-    for low, high in bands:
+    for (low, high), gain in zip(bands, gains, strict=True):
         first, last = max(math.ceil((low - fade) / step), 0), math.floor((high + fade) / step)
-        bins = spectrum[..., first : last + 1, :]
-        freqs = (first + torch.arange(bins.shape[-2], device=x.device, dtype=x.dtype)) * step
-        gain = (torch.minimum(freqs - low, high - freqs) / (2 * fade) + 0.5).clamp(0, 1)
-        scaled = (bins * ((2 * gain).sqrt() / n_times)[:, None]).flatten(-2)
+        bins = slice(2 * first, 2 * last + 2)
+        scaled = spectrum.flatten(-2)[..., bins] * gain[bins]
         covariances.append(scaled @ scaled.mT)
     return torch.stack(covariances, -3)
 
@@ -89,7 +94,7 @@ def log_variances(covariances: Tensor, filters: Tensor) -> Tensor:
     Tensor of shape (n_targets, n_trials, n_bands * n_filters)
     """
     outer = (filters.unsqueeze(-1) * filters.unsqueeze(-2)).flatten(-2).to(covariances)
-    variances = torch.einsum("nbe,tbfe->tnbf", covariances.flatten(2), outer).double()
+    variances = torch.einsum("tbfe,nbe->tnbf", outer, covariances.flatten(2)).double()
     variances = variances.clamp(min=1e-20)
     shares = variances / variances.sum(-1, keepdim=True) if filters.shape[2] > 1 else variances
     return shares.log().flatten(2)
@@ -107,7 +112,7 @@ def mutual_information(features: Tensor, is_target: Tensor) -> Tensor:
     n_points = 96
     low, high = features.T.float().aminmax(dim=1, keepdim=True)
     places = (features.T.float() - low) / (high - low).clamp(min=1e-9) * (n_points - 1)
-    grid = torch.arange(n_points, device=features.device)
+    gaps = torch.arange(1 - n_points, n_points, device=features.device)
     nearest = places.round().long()
     joint = []
     for members in (is_target, ~is_target):
@@ -115,9 +120,10 @@ def mutual_information(features: Tensor, is_target: Tensor) -> Tensor:
         width = own.std(1, correction=0) * (4 / (3 * own.shape[1])) ** 0.2
         counts = torch.zeros(len(own), n_points, device=own.device)
         counts.scatter_add_(1, nearest[:, members], torch.ones_like(own))
-        width = width.clamp(min=0.5)[:, None, None]
-        kernel = torch.exp((-0.5 * ((grid[:, None] - grid) / width) ** 2).clamp(min=-30)) / width
-        joint.append((counts[:, None] @ kernel)[:, 0].gather(1, nearest))
+        width = width.clamp(min=0.5)[:, None]
+        kernel = torch.exp((-0.5 * (gaps / width) ** 2).clamp(min=-30)) / width
+        density = (counts.flip(1)[:, None] @ kernel.unfold(1, n_points, 1))[:, 0]
+        joint.append(density.gather(1, nearest))
     posterior = joint[0] / (joint[0] + joint[1])
     return _entropy(is_target.float().mean()) - _entropy(posterior).mean(1)
 

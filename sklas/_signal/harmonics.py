@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from sklas._signal.scaling import constant
 
 USUAL_LATENCY, USUAL_REFRESH_RATE = 0.13, 60.0
 _SLOWEST_SIDEBAND = 3.0
@@ -103,8 +104,3 @@ class Lines(NamedTuple):
         turns = torch.exp(1j * self.angles(distinct, 0 * distinct, delays[:, None]))
         coherence = torch.einsum("dfh,fhc->dhc", turns, sums).abs().square().sum((1, 2))
         return float(delays[(coherence * (1 - 0.2 * (delays - USUAL_LATENCY).abs())).argmax()])
-
-
-def constant(values: Sequence[Any], like: Tensor) -> Tensor:
-    """Return ``like.new_tensor(values)``, without waiting for the device as that does."""
-    return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=True)

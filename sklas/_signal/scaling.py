@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from torch import Tensor
 # glibc gives freed arrays back to the system, and then pays a page fault for each page of the next,
 # until it has seen one larger array freed. This is that array: no page of it is ever touched.
 np.empty(2**25 - 2**16, dtype=np.uint8)
+
+_LARGEST_OFFSET = 32  # In SDs.
 
 
 def to_tensor(data: ArrayLike, device: torch.device | str = "cpu") -> Tensor:
@@ -24,6 +27,11 @@ def to_tensor(data: ArrayLike, device: torch.device | str = "cpu") -> Tensor:
     return torch.from_numpy(array.copy() if min(array.strides) < 0 else array).to(device)
 
 
+def constant(values: Sequence[Any], like: Tensor) -> Tensor:
+    """Return ``like.new_tensor(values)``, without waiting for the device as that does."""
+    return torch.tensor(values, dtype=like.dtype).to(like.device, non_blocking=True)
+
+
 def standardize(x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     """Remove each channel's mean, and scale each trial to an SD of 1 over all its channels.
 
@@ -34,11 +42,13 @@ def standardize(x: Tensor, dtype: torch.dtype = torch.float32) -> Tensor:
     dtype : torch.dtype, default=torch.float32
         The type returned.
     """
-    x = x.to(torch.promote_types(x.dtype, dtype))
-    centred, spread = _centred(x)
-    if not ((spread > 1e-15) & (spread < 1e15)).all():
-        # The squares left the range of float32, so start again from samples of at most 1.
-        peak = x.abs().amax((1, 2), keepdim=True)
+    centred, spread = _centred(x.to(dtype))
+    is_exact = (spread > 1e-15) & (spread < 1e15)
+    if torch.finfo(dtype).bits < torch.finfo(x.dtype).bits:
+        is_exact &= x[..., :1].abs().amax(1, keepdim=True) < _LARGEST_OFFSET * spread
+    if not is_exact.all():
+        # The squares left the range of float32, or an offset took too many of its digits.
+        peak = x.abs().amax((1, 2), keepdim=True).double()
         centred, spread = _centred(x / peak.where(peak > 0, 1))
     return centred.div_(spread.clamp(min=1e-20)).to(dtype)
 

@@ -60,7 +60,7 @@ def template_correlations(
     n_delays = filters.shape[2] // x.shape[2] - 1
     if not n_delays and filters.shape[1] > filters.shape[2]:
         filters = torch.linalg.qr(filters, mode="r")[1]  # The same products from fewer rows.
-    ours, theirs = (filters[:, None] @ _with_delays(each, n_delays) for each in (x, templates))
+    ours, theirs = (_filtered(each, filters, n_delays) for each in (x, templates))
     products = ours.flatten(2) @ theirs.flatten(2).mT
     our_power, their_power = ours.square().sum((2, 3))[..., None], theirs.square().sum((2, 3))
     if references is not None:
@@ -72,6 +72,15 @@ def template_correlations(
     return products / (our_power * their_power[:, None]).sqrt().clamp(min=1e-30)
 
 
+def _filtered(x: Tensor, filters: Tensor, n_delays: int) -> Tensor:
+    """Return ``filters @ _with_delays(x)``, by delaying the few outputs instead of the channels."""
+    by_delay = filters.unflatten(2, (x.shape[2], -1)).permute(0, 3, 1, 2).flatten(1, 2)
+    first, *later = (by_delay[:, None] @ x).chunk(n_delays + 1, 2)
+    for delay, part in enumerate(later, 1):
+        first[..., :-delay] += part[..., delay:]
+    return first
+
+
 def _with_delays(x: Tensor, n_delays: int) -> Tensor:
     if not n_delays:
         return x
@@ -79,7 +88,8 @@ def _with_delays(x: Tensor, n_delays: int) -> Tensor:
 
 
 def _outer_sum(x: Tensor) -> Tensor:
-    return (x @ x.mT).sum(1)
+    joined = x.transpose(1, 2).flatten(2)
+    return joined @ joined.mT
 
 
 def _delayed_outer_sum(x: Tensor, n_delays: int) -> Tensor:

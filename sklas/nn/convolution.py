@@ -15,8 +15,8 @@ from scipy.fft import next_fast_len
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-# Below this many multiplications, setting up the transform costs more than it saves.
-_SPECTRAL_FROM = 2**27
+# With fewer multiplications or channels than these, the transform costs more than it saves.
+_SPECTRAL_FROM, _SPECTRAL_CHANNELS = 2**27, 12
 
 
 def as_maps(x: Tensor) -> Tensor:
@@ -59,8 +59,8 @@ def convolve(x: Tensor, kernels: Tensor, bias: Tensor | None = None, padding: in
     """
     n_maps, n_channels, length = kernels.shape
     n_out = x.shape[-1] + 2 * padding - length + 1
-    work = len(x) * n_out * kernels.numel()
-    if x.device.type != "cpu" or length < 15 or work < _SPECTRAL_FROM:
+    is_small = len(x) * n_out * kernels.numel() < _SPECTRAL_FROM or n_channels < _SPECTRAL_CHANNELS
+    if x.device.type != "cpu" or length < 15 or is_small:
         return F.conv2d(as_maps(x), kernels.unsqueeze(2), bias, padding=(0, padding)).squeeze(2)
 
     n_blocks = math.ceil(n_out / (2 * length))
@@ -139,14 +139,9 @@ class _Depthwise(torch.autograd.Function):
             return grad_x, None, grad_bias
         reach = kernels.shape[1] // 2
         n_fft = next_fast_len(max(x.shape[3], reach + 1) + reach, real=True)
-        cross = (
-            torch.fft.rfft(x, n_fft).mul_(torch.fft.rfft(grad, n_fft).conj_physical_()).sum((0, 2))
-        )
-        return (
-            grad_x,
-            torch.fft.irfft(cross, n_fft).roll(reach, 1)[:, : kernels.shape[1]],
-            grad_bias,
-        )
+        cross = torch.fft.rfft(x, n_fft).mul_(torch.fft.rfft(grad, n_fft).conj_physical_())
+        by_lag = torch.fft.irfft(cross.sum((0, 2)), n_fft).roll(reach, 1)
+        return grad_x, by_lag[:, : kernels.shape[1]], grad_bias
 
 
 @functools.lru_cache(maxsize=32)

@@ -160,8 +160,6 @@ def test_the_adversary_lowers_subject_information():
 @pytest.mark.parametrize("masked_only", [True, False])
 def test_reconstruction_is_scored_on_masked_tokens(masked_only, monkeypatch):
     objective = Reconstruction(SIZES["small"], masked_only=masked_only)
-    for parameter in objective.decoder[-1].parameters():
-        torch.nn.init.zeros_(parameter)
     x = torch.tensor([1.0, 2.0, 3.0]).repeat_interleave(100).expand(2, 65, 300)
     assert (
         Reconstruction(SIZES["small"], 1e-9).draw_mask(torch.empty(50, 3), None).sum(1).eq(1).all()

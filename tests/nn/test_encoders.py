@@ -52,6 +52,7 @@ def test_parameter_counts_match_the_specification(row, monkeypatch):
 )
 def test_fast_paths_match_the_layer_by_layer_form(name, training, monkeypatch):
     monkeypatch.setattr(convolution, "_SPECTRAL_FROM", 0)
+    monkeypatch.setattr(convolution, "_SPECTRAL_CHANNELS", 0)
     torch.manual_seed(0)
     n_channels = 65 if name == "prime" else 5
     encoder = (

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from sklas._signal.harmonics import USUAL_LATENCY, Lines, constant
+from sklas._signal.harmonics import USUAL_LATENCY, Lines
+from sklas._signal.scaling import constant
 from sklas._text.flicker import read_flicker
 from sklas.nn.readouts import CosineReadout, Descriptions, Readout
 

@@ -69,12 +69,9 @@ class TSception(Encoder):
             torch.zeros_like(whole.weight).index_copy(2, side, half.weight) for side in self.sides
         ]
         biases: Any = [whole.bias, half.bias, half.bias]
-        rows = F.linear(maps.T, torch.cat(weights).flatten(1), torch.cat(biases))
-        return (
-            rows.view(len(x), -1, 3, len(whole.weight))
-            .permute(0, 3, 2, 1)
-            .contiguous(memory_format=torch.channels_last)
-        )
+        rows = torch.addmm(torch.cat(biases)[:, None], torch.cat(weights).flatten(1), maps)
+        rows = rows.view(3, len(whole.weight), len(x), -1).permute(2, 1, 0, 3)
+        return rows.contiguous(memory_format=torch.channels_last)
 
     def class_layers(self, n_classes: int) -> tuple[nn.Module, int]:
         """Return a hidden layer of 32 units."""
