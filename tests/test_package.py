@@ -1,3 +1,4 @@
+import ast
 import doctest
 import importlib
 import os
@@ -14,6 +15,19 @@ import pytest
 import sklas
 
 ROOT = Path(__file__).parents[1]
+# From the bottom up. A module may import its own layer and those below.
+LAYERS = [
+    {"_constraints", "_data", "_wrappers"},
+    {"_signal", "_text"},
+    {"nn", "prompts"},
+    {"_training", "datasets"},
+    {"_objectives"},
+    {"_estimators", "preprocessing"},
+    {"adaptation", "metrics", "model_selection", "online"},
+    {"inspection"},
+    {"_report"},
+    {"_cli", "__init__", "__main__"},
+]
 
 
 def modules_after(code):
@@ -32,6 +46,19 @@ def test_fbcca_imports_no_text_library():
     )
     assert "torch" in loaded
     assert not loaded & {"transformers", "sentence_transformers", "huggingface_hub", "skorch"}
+
+
+def test_imports_run_one_way():
+    level = {name: number for number, layer in enumerate(LAYERS) for name in layer}
+    for path in (ROOT / "sklas").rglob("*.py"):
+        own = path.relative_to(ROOT).parts[1].removesuffix(".py")
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        for module in (node.module for node in nodes if isinstance(node, ast.ImportFrom)):
+            library, _, rest = module.partition(".")
+            if library == "sklas" and rest:
+                assert level[rest.partition(".")[0]] <= level[own], (path, module)
+            assert library != "skorch" or own == "_training", path
+            assert library != "sklearn" or own not in ("nn", "_signal", "_text"), path
 
 
 def test_docstring_examples():

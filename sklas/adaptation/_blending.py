@@ -58,3 +58,19 @@ def blend(scores: NDArray[Any], y: NDArray[Any], n_trials: int) -> NDArray[np.fl
         # The cost chose the experts, but also shrank them; so weigh the chosen ones afresh.
         weights = best(weights > 0, 0.0, _EXPERT_PRECISION)
     return weights / spread
+
+
+def weigh_by_margin(scores: NDArray[Any], y: NDArray[Any]) -> NDArray[np.float64]:
+    """Weigh each expert in `scores` (trials, classes, experts) by its margin over its variance.
+
+    :func:`blend` learns from mistakes, and good experts make too few. Margins show in every trial.
+    Each loses two standard errors, so an expert at chance gets 0. The sum keeps the first's spread.
+    """
+    scores = scores - scores.mean(1, keepdims=True)
+    is_own = np.eye(scores.shape[1], dtype=bool)[y]
+    own, others, spread = scores[is_own], scores[~is_own], scores.std((0, 1))
+    margins = own.mean(0) - 2 * own.std(0) / np.sqrt(len(y))
+    weights = margins.clip(min=0) / (others.var(0) + 1e-12)
+    if not weights[0]:
+        return blend(scores, y, len(y))
+    return weights * spread[0] / (weights @ spread)

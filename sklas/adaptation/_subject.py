@@ -13,7 +13,7 @@ from torch import Tensor
 from sklas._data.trials import Trials
 from sklas._estimators.tdca import TDCA
 from sklas.adaptation._base import Head, share_out
-from sklas.adaptation._blending import blend, contiguous_folds
+from sklas.adaptation._blending import blend, contiguous_folds, weigh_by_margin
 from sklas.adaptation._experts import Calibration, FlickerExpert, Rhythms, fit_ridge, flickers_of
 
 _RIDGE_PER_WINDOW = 1.0
@@ -137,7 +137,7 @@ class SubjectAdapter(Head):
         starts, scores = trials[..., : self.layout_.n_times], np.empty_like(others)
         for held in folds == np.unique(folds)[:, None]:
             scores[held] = tdca.fit(starts[~held], y[~held]).similarity(starts[held])
-        kept, weight = blend(np.stack([others, scores], 2), y, len(y))
+        kept, weight = weigh_by_margin(np.stack([others, scores], 2), y)
         self.weights_["tdca"] = float(weight / kept)
         if weight:
             self.experts_["tdca"], self.first_window_gain_ = tdca.fit(starts, y), float(kept)

@@ -54,6 +54,14 @@ def test_new_classes_compete_and_formulas_stay_text(sklas, lab, model):
     assert table["predicted"].tolist() == table["label"].tolist() == ["'=1+1", "'@right"] * 6
 
 
+def test_alignment_is_repeated_and_undoes_a_new_headsets_gains(sklas, lab, folder):
+    assert sklas("fit", folder, *lab.classes, *lab.model, *CUT, "--align").status == 0
+    gains = np.array([1, 1, 0.1, 1, 10, 1])[:, None]
+    raw = lab.raw(7).apply_function(lambda data: gains * data, channel_wise=False)
+    table = rows(sklas("predict", "model.safetensors", lab.write(raw, Path("new.fif"))))
+    assert table["predicted"].tolist() == ["T1", "T2"] * 6
+
+
 def test_a_missing_channel_or_a_wrong_model_is_named(sklas, lab, model):
     path = lab.write(lab.raw(7).drop_channels("C3"), Path("new.edf"))
     assert "new.edf: the channels ['C3'] are missing" in sklas("predict", model, path).err

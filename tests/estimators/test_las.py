@@ -229,3 +229,9 @@ def test_real_motor_imagery_is_decoded_across_subjects(recordings):
         cross_val_score(model, trials, labels, groups=trials.subjects, cv=GroupKFold(3)).mean()
         > 0.68
     )
+
+
+def test_eegnet_tells_many_classes_apart_in_a_short_window():
+    X, y, prompts = simulate_speech(n_channels=[10], n_repeats=8, sfreq=80, random_state=0)
+    model = LaSClassifier(prompts=prompts, text_encoder="random", max_epochs=40, **QUICK)
+    assert model.fit(X[61:], y[61:]).score(X[:61], y[:61]) > 0.55

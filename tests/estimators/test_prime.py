@@ -55,6 +55,22 @@ def test_one_model_learns_simulated_emotion_and_covert_speech(pool):
         assert not probabilities[own][:, ~np.isin(model.classes_, about["labels"])].any()
 
 
+def evoked(seed):
+    """A wave in the first half second, whose sign is the class. Its trial's mean says nothing."""
+    signal = noise(96, seed=seed)
+    labels = np.arange(96) % 2
+    signal[:, 0, :64] += 0.6 * (2 * labels[:, None] - 1)
+    return as_trials(signal), labels
+
+
+@pytest.mark.parametrize("pretrained", [False, True])
+def test_an_evoked_wave_is_learned_early(pretrained):
+    model = prime(max_epochs=8, batch_size=16, validation_fraction=0)
+    if pretrained:
+        model.pretrain(evoked(0)[0])
+    assert model.fit(*evoked(0)).score(*evoked(1)) > 0.9
+
+
 def test_each_switch_changes_the_fitted_model(pool):
     model, trials, _ = pool
     trials = trials[:4]

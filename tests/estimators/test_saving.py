@@ -12,6 +12,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import sklas
+from sklas import adaptation
+from sklas.online import DynamicStopping
 
 X, y = sines(n_trials=12)
 LABEL_PAIRS = st.one_of(
@@ -34,16 +36,32 @@ def rewrite(path, text=lambda text: text, tensors=lambda tensors: tensors):
     save_file(tensors({k: v.clone() for k, v in load_file(path).items()}), path, metadata)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+def brief(model):
+    return model.set_params(**dict.fromkeys({"max_epochs", "steps"} & {*model.get_params()}, 1))
+
+
+def make(kind, freqs, data, labels):
+    if kind in KINDS:
+        return brief(KINDS[kind].make(freqs))
+    if kind == "DynamicStopping":
+        return DynamicStopping(KINDS["FBCCA"].make(freqs), stride=1.0, cv=2)
+    model = make("LaSClassifier", freqs, data, labels).fit(data, labels)
+    return brief(getattr(adaptation, kind)(model))
+
+
+def settings_of(model):
+    return {name: value for name, value in model.get_params().items() if name != "estimator"}
+
+
+@pytest.mark.parametrize("kind", [*KINDS, *adaptation.__all__, "DynamicStopping"])
 @given(labels=LABEL_PAIRS, named=st.booleans())
 @settings(max_examples=5)
 def test_a_round_trip_keeps_labels_parameters_and_scores(kind, labels, named, tmp_path_factory):
-    model = KINDS[kind].make(dict(zip(labels, (12, 8), strict=True)))
-    model.set_params(**({"max_epochs": 1} if KINDS[kind].trains else {}))
-    model.fit(as_trials(X, dataset="d") if named else X, np.array(labels)[y])
+    data = as_trials(X, dataset="d") if named else X, np.array(labels)[y]
+    model = make(kind, dict(zip(labels, (12, 8), strict=True)), *data).fit(*data)
     model.save(path := tmp_path_factory.mktemp("saved") / "model")
     loaded = sklas.load(path)
-    assert loaded.get_params() == model.get_params()
+    assert settings_of(loaded) == settings_of(model)
     assert loaded.predict(X).dtype == model.predict(X).dtype
     np.testing.assert_array_equal(loaded.classes_, model.classes_)
     np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))

@@ -1,30 +1,20 @@
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from confinement import if_it_works, own_network
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "lsl_replay.py"
-# An outlet listens on every interface, so it runs where loopback is the only one.
-OWN_NETWORK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "sh"]
 TRACE = ["strace", "-f", "-qq", "--seccomp-bpf", "-e", "trace=connect,sendto,sendmsg"]
-
-
-def if_it_works(prefix):
-    found = shutil.which(prefix[0])
-    works = found and not subprocess.run([*prefix, "true"], capture_output=True).returncode
-    return prefix if works else []
 
 
 @pytest.fixture(scope="module")
 def replay():
     """The example's output. It confines liblsl to 127.0.0.1 before opening a stream."""
     pytest.importorskip("mne_lsl", reason="needs the lsl extra")
-    if not if_it_works(OWN_NETWORK):
-        pytest.skip("needs a private network namespace: unshare and ip")
-    prefix = OWN_NETWORK + if_it_works(TRACE)
+    prefix = own_network() + if_it_works(TRACE)
     command = [*prefix, sys.executable, EXAMPLE, "--trials", "3"]
     result = subprocess.run(command, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr

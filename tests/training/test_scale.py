@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 import pytest
 import torch
+from confinement import own_network
 from planted import KINDS, as_trials, sines
 from sklearn.model_selection import GridSearchCV, cross_val_score
 
@@ -103,6 +104,21 @@ def test_two_processes_see_disjoint_batches_and_end_equal(tmp_path):
     (first, weights, score), (second, other_weights, _) = (torch.load(tmp_path / r) for r in "01")
     assert len(first) == len(second) == 16
     assert len({*first, *second}) == 32
+    torch.testing.assert_close(weights, other_weights, rtol=0, atol=0)
+    assert score > 0.9
+
+
+def test_torchrun_trains_an_unchanged_script(tmp_path):
+    code = """
+    model = KINDS["LaSClassifier"].make({0: 12, 1: 8}, random_state=None).fit(X, y)
+    torch.save((model.module_.state_dict(), model.score(X, y)), os.environ["RANK"])
+    """
+    (tmp_path / "job.py").write_text(PRELUDE + textwrap.dedent(code))
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    command = [*own_network(), *torchrun, "--master-addr=127.0.0.1", "job.py"]
+    on_cpu = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    subprocess.run(command, cwd=tmp_path, env=on_cpu, check=True, timeout=300)
+    (weights, score), (other_weights, _) = (torch.load(tmp_path / rank) for rank in "01")
     torch.testing.assert_close(weights, other_weights, rtol=0, atol=0)
     assert score > 0.9
 
