@@ -252,3 +252,11 @@ def test_a_failed_fit_leaves_no_half_trained_model(kind, monkeypatch):
 def test_bad_labels_are_explained(labels, message):
     with pytest.raises(ValueError, match=message):
         make("CLSClassifier").fit(X, labels)
+
+
+@pytest.mark.parametrize("dtype", ["Int64", "boolean", "category"])
+def test_pandas_labels_come_back_as_they_went_in(dtype):
+    signal, codes = sines()
+    labels = pd.Series(codes).astype(dtype)
+    predicted = KINDS["FBCSPLDA"].make({}).fit(signal, labels).predict(signal)
+    assert list(map(repr, predicted.tolist())) == list(map(repr, labels.tolist()))

@@ -50,7 +50,7 @@ def cut_trials(
     X, index = Trials.concat(parts), pd.concat(tables, ignore_index=True)
     index["label"] = index["event"].map(preparation.labels)
     if preparation.align:
-        X = sklas.preprocessing.EuclideanAlignment().fit_transform(X)
+        X = _aligned(X, index["label"])
     return X, index[["file", "subject", "onset", "event", "label"]]
 
 
@@ -62,6 +62,17 @@ def refuse_copies(X: Trials, index: pd.DataFrame) -> None:
         earlier = seen.setdefault(hashlib.sha256(first_trial.tobytes()).digest(), name)
         if earlier != name:
             raise ValueError(f"{name}: this holds the same signal as {earlier}. Leave one out.")
+
+
+def _aligned(X: Trials, labels: pd.Series) -> Trials:
+    """Align each subject. Trials cut at an event without a class have the label ``""``."""
+    for subject, own in labels.groupby(X.groups):
+        if own.nunique() == 1 and own.iloc[0]:
+            raise ValueError(
+                f"--align would erase {own.iloc[0]!r}, the only class of subject {subject}. Give "
+                "recordings that hold the others too, or fit without it."
+            )
+    return sklas.preprocessing.EuclideanAlignment().transform(X)
 
 
 def _cut(
@@ -111,6 +122,8 @@ def _filtered(recording: Recording, preparation: Preparation) -> Any:
             f"the channels {missing} are missing or marked bad. Fit with --channels that every "
             "recording has."
         )
+    if repeated := {name for name in names if names.count(name) > 1}:
+        raise ValueError(f"--channels names {repeated.pop()} twice. Give each channel once.")
     rate = recording.raw.info["sfreq"]
     if max(edge or 0 for edge in preparation.band) >= min(rate, preparation.sfreq) / 2:
         raise ValueError(

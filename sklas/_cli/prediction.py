@@ -13,7 +13,7 @@ from sklas._cli.classes import read_classes, tidy
 from sklas._cli.console import say
 from sklas._cli.cutting import cut_trials
 from sklas._cli.output import as_csv, check_writable
-from sklas._cli.preparation import Preparation
+from sklas._cli.preparation import Preparation, require_events
 from sklas._cli.sources import open_recordings
 from sklas._data.atomic import replacing
 
@@ -37,10 +37,15 @@ def run(options: Namespace) -> None:
     if classes:
         model.set_params(prompts=classes.prompts, candidates=list(classes.prompts))
         labels = labels | classes.labels
+    wanted = labels
     if options.events:
-        labels = {event: labels.get(event, "") for event in map(tidy, options.events)}
-    X, index = cut_trials(recordings, replace(preparation, labels=labels))
-
+        wanted = {event: labels.get(event, "") for event in map(tidy, options.events)}
+        require_events(recordings, wanted)
+    # Alignment must see every class, even if only some are asked for.
+    cut_at = labels if preparation.align and wanted.keys() <= labels.keys() else wanted
+    X, index = cut_trials(recordings, replace(preparation, labels=cut_at))
+    is_wanted = index["event"].isin(wanted).to_numpy()
+    X, index = X[is_wanted], index[is_wanted].reset_index(drop=True)
     names, probabilities = model.classes_, model.predict_proba(X)
     index["predicted"] = names[probabilities.argmax(1)]
     table = index.join(pd.DataFrame(probabilities.round(6), columns=[f"p({k})" for k in names]))

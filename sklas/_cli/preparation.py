@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,12 +67,7 @@ def plan(
     usual_band: tuple[float, float],
 ) -> Preparation:
     """Fill in what `options` leave open. Recordings meet at their lowest rate."""
-    found = sorted({event for recording in recordings for event in recording.events["event"]})
-    if absent := [event for event in classes.labels if event not in found]:
-        raise ValueError(
-            f"{describe(recordings)}: there is no event {absent[0]!r}. The events are "
-            f"{found[:20]}; run without classes to list them all."
-        )
+    require_events(recordings, classes.labels)
     sfreq = float(min(recording.raw.info["sfreq"] for recording in recordings))
     low, high = options.band or (usual_band[0], usual_band[1] * (usual_band[1] < sfreq / 2))
     if low < 0 or high < 0 or (high and low >= high):
@@ -84,6 +80,16 @@ def plan(
     channels = list(dict.fromkeys(options.channels or _shared_channels(recordings)))
     band = (low or None, high or None)
     return Preparation(classes.labels, options.tmin, tmax, band, sfreq, channels, options.align)
+
+
+def require_events(recordings: list[Recording], events: Iterable[str]) -> None:
+    """Refuse an event that no recording has."""
+    found = sorted({event for recording in recordings for event in recording.events["event"]})
+    if absent := [event for event in events if event not in found]:
+        raise ValueError(
+            f"{describe(recordings)}: there is no event {absent[0]!r}. The events are "
+            f"{found[:20]}; run sklas evaluate without classes to list them all."
+        )
 
 
 def describe(recordings: list[Recording]) -> str:

@@ -72,10 +72,6 @@ def load_problem(options: Namespace, outputs: list[Path]) -> Problem | None:
     refuse_copies(X, index)
     if empty := sorted(set(classes.prompts) - set(index["label"])):
         raise ValueError(f"{describe(recordings)}: no trial of {empty} is left. Lower --tmax.")
-    if options.align and index.groupby("subject")["label"].nunique().min() == 1:
-        raise ValueError(
-            "--align would erase a class that is all that a subject has. Leave it out."
-        )
     decoder = _decoder(classes, options, "harmonic" if frequencies else "eegnet")
     problem = Problem(X, index, classes, preparation, frequencies, decoder)
     say(str(problem))

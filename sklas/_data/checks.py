@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklas._data.block import Layout
-from sklas._data.channels import electrode
+from sklas._data.channels import find_channels
 from sklas._data.epochs import is_mne
 from sklas._data.trials import Trials
 
@@ -47,7 +47,7 @@ def as_trials(
     if subjects is not None:
         trials = trials.with_subjects(subjects)
     _check_finite(trials)
-    return trials if sfreq is None else trials.map(lambda part: _at_rate(part, sfreq, "sfreq="))
+    return trials if sfreq is None else trials.map(lambda part: at_rate(part, sfreq, "sfreq="))
 
 
 def reference_layout(trials: Trials) -> Layout:
@@ -62,9 +62,24 @@ def conform(trials: Trials, fitted: Layout) -> Trials:
 
     def conform_part(part: Trials) -> Trials:
         part = _with_channels(part, fitted)
-        return _at_rate(part, fitted.sfreq, "the model's ") if fitted.sfreq else part
+        return at_rate(part, fitted.sfreq, "the model's ") if fitted.sfreq else part
 
     return trials.map(conform_part)
+
+
+def in_order_of(trials: Trials, fitted: Layout | None) -> Trials:
+    """Put channels in the fitted order wherever they are the same ones. Others stay as they are."""
+    wanted = fitted.ch_names if fitted else None
+
+    def ordered(part: Trials) -> Trials:
+        names = part.layout.ch_names
+        if not names or not wanted or names == wanted or len(names) != len(wanted):
+            return part
+        with suppress(ValueError):
+            return part[:, find_channels(names, wanted)]
+        return part
+
+    return trials.map(ordered)
 
 
 def with_names(trials: Trials, ch_names: Sequence[str] | None) -> Trials:
@@ -125,7 +140,8 @@ def _check_finite(trials: Trials) -> None:
         )
 
 
-def _at_rate(part: Trials, sfreq: float, whose: str) -> Trials:
+def at_rate(part: Trials, sfreq: float, whose: str) -> Trials:
+    """Give trials of one layout this rate in Hz, refusing them if they state another."""
     if part.sfreq == sfreq:
         return part
     if part.sfreq is not None and not np.isclose(part.sfreq, sfreq, rtol=1e-5):
@@ -147,14 +163,4 @@ def _with_channels(part: Trials, fitted: Layout) -> Trials:
         return part if names == fitted.ch_names else part.with_layout(ch_names=fitted.ch_names)
     if names == fitted.ch_names:
         return part
-    spellings = Counter(map(electrode, names)) | Counter(map(electrode, fitted.ch_names))
-    by_electrode = {electrode(n): i for i, n in enumerate(names) if spellings[electrode(n)] == 1}
-    by_name = {name: i for i, name in enumerate(names)}
-    picks = [by_name.get(name, by_electrode.get(electrode(name))) for name in fitted.ch_names]
-    if None in picks:
-        missing = [name for name, i in zip(fitted.ch_names, picks, strict=True) if i is None]
-        raise ValueError(
-            f"Channels {missing} are missing or marked bad. Interpolate them, leave them out of "
-            "every recording, or put sklas.preprocessing.UnifyMontage before the estimator."
-        )
-    return part[:, picks].with_layout(ch_names=fitted.ch_names)
+    return part[:, find_channels(names, fitted.ch_names)].with_layout(ch_names=fitted.ch_names)

@@ -44,6 +44,11 @@ def unification_matrix(layout: Layout) -> NDArray[np.float64]:
     return _unification_matrix(names, layout.positions or (None,) * len(names))
 
 
+def used_channels(layout: Layout) -> list[int]:
+    """Return the channels that :func:`unification_matrix` reads."""
+    return np.flatnonzero(unification_matrix(layout).any(0)).tolist()
+
+
 @functools.lru_cache(maxsize=256)
 def interpolation_matrix(present: tuple[int, ...]) -> NDArray[np.float64]:
     """Return the matrix (65, 65) that rebuilds the template from its `present` rows."""

@@ -14,7 +14,7 @@ def encode_labels(y: Any, n_trials: int) -> tuple[NDArray[Any], NDArray[np.intp]
     """Return the sorted classes in `y`, and the position of each trial's label among them."""
     if isinstance(y, list | tuple) and len({isinstance(label, str) for label in y}) > 1:
         y = np.array(y, dtype=object)  # NumPy would turn a NaN among strings into a class "nan".
-    labels = column_or_1d(y, warn=True)
+    labels = column_or_1d(np.asarray(y) if hasattr(y, "to_numpy") else y, warn=True)
     if len(labels) != n_trials:
         raise ValueError(
             f"X has {n_trials} trials but y has {len(labels)} labels. If MNE dropped bad epochs, "

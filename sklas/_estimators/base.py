@@ -98,6 +98,24 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Whether scores depend on when a trial starts after its stimulus."""
         return False
 
+    @property
+    def time_limit(self) -> float | None:
+        """The seconds of a trial after which prediction stops reading, if it does."""
+        return self.decision_time
+
+    @property
+    def unifies_montages(self) -> bool:
+        """Whether it interpolates missing channels and resamples, instead of refusing."""
+        return False
+
+    def input_layout(self, like: Trials | None = None) -> Layout | None:
+        """Return the layout of the trials in ``fit``, or None if they had no one layout.
+
+        Where it depends on the subject or the dataset, those of the first trial in `like` choose.
+        """
+        check_is_fitted(self)
+        return self.layout_
+
     def with_candidates(self, candidates: Any) -> Self:
         """Return a view of this model, sharing its weights, in which other labels compete."""
         view = self._view()
@@ -115,7 +133,7 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
         -------
         ndarray of shape (n_trials, n_candidates)
         """
-        return self._score(self.check_input(X), self.classes_.tolist())
+        return self._contest(self.check_input(X), self.classes_.tolist())
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Return :meth:`similarity`, or for two candidates the second's lead: (n_trials,)."""
@@ -130,7 +148,7 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return calibrated probabilities, of shape (n_trials, n_candidates)."""
         trials = self.check_input(X)
-        scores = self._score(trials, self.classes_.tolist())
+        scores = self._contest(trials, self.classes_.tolist())
         temperatures = trials.per_trial(lambda layout: self._temperature(layout.n_times))
         return softmax(scores / temperatures[:, None], axis=1)
 
@@ -158,6 +176,13 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Return scores of shape (n_trials, n_labels) for checked trials."""
         raise NotImplementedError
 
+    def _competing(self, trials: Trials, labels: list[Any]) -> NDArray[np.bool_]:
+        """Tell which labels each trial may get, in a shape that broadcasts to the scores'."""
+        return np.array(True)
+
+    def _contest(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
+        return np.where(self._competing(trials, labels), self._score(trials, labels), -np.inf)
+
     def _as_trials(self, X: Any, subjects: Any = None) -> Trials:
         fitted = getattr(self, "layout_", None)
         return as_trials(X, sfreq=self.sfreq, subjects=subjects, like=fitted)
@@ -166,7 +191,7 @@ class Decoder(ClassifierMixin, TransformerMixin, BaseEstimator):
         return conform(trials, self.layout_)
 
     def _until_decision(self, trials: Trials) -> Trials:
-        if (seconds := self.decision_time) is None:
+        if (seconds := self.time_limit) is None:
             return trials
         return trials.map(lambda part: part[..., : part.layout.samples(seconds, "decision_time")])
 

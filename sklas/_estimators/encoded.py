@@ -104,6 +104,12 @@ class EncoderDecoder(NetworkDecoder):
             grown.temperatures_, grown.history_ = self.temperatures_, self.history_
         return self
 
+    def input_layout(self, like: Trials | None = None) -> Layout | None:
+        """Return the layout that the model reads, or with front ends that of `like`'s subject."""
+        check_is_fitted(self)
+        own = like and (self.subject_layouts_ or {}).get(like.groups[0])
+        return replace(own, n_times=self.layout_.n_times) if own else self.layout_
+
     def _readout(self, encoder: Encoder) -> Readout:
         raise NotImplementedError
 

@@ -90,15 +90,14 @@ class InstructedDecoder(WordedDecoder):
         instruction = self._instruction_vectors(names)[:, 2][rows]
         return super()._context(trials) | self._condition(trials) | {"instruction": instruction}
 
-    def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
+    def _competing(self, trials: Trials, labels: list[Any]) -> NDArray[np.bool_]:
         def competing(dataset: str | None) -> list[bool]:
             in_domain = self.candidates is None and dataset in self.datasets_
             return [not in_domain or label in self.datasets_[dataset]["labels"] for label in labels]
 
-        allowed = trials.per_trial(lambda layout: competing(layout.dataset))
-        return np.where(allowed, super()._score(trials, labels), -np.inf)
+        return trials.per_trial(lambda layout: competing(layout.dataset))
 
     def _calibrate(self, trials: Trials, y: NDArray[np.intp], lengths: list[int]) -> None:
         # Rates differ, so lengths in samples mean nothing here: one temperature serves all.
-        scores = self.with_candidates(None)._score(trials, self.seen_classes_.tolist())
+        scores = self.with_candidates(None)._contest(trials, self.seen_classes_.tolist())
         self.temperatures_ = {1: fit_temperature(scores, y)[0]}

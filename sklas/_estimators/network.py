@@ -31,7 +31,7 @@ from sklas._training.runtime import agreed_seed, draw_seed
 from sklas.nn.encoders.base import Recipe
 from sklas.nn.network import Network
 
-_REFIT_SHARE, _FEW_TRIALS = 0.25, 12
+_REFIT_SHARE, _FEW_TRIALS, _MOST_PROBES = 0.25, 12, 128
 
 
 class NetworkDecoder(WindowedDecoder):
@@ -187,15 +187,26 @@ class NetworkDecoder(WindowedDecoder):
             )
             if prepare:
                 prepare_backbone(encoder, tiles(all_rows))
+            probes = trials[kept_rows[:: math.ceil(len(kept_rows) / _MOST_PROBES)]]
+            before = 0 if y is None else self._spread(probes)
             self.history_ += train(
                 objective, Batches(examples, all_rows, sampling, batch_size), run
             )
             self._after_training(objective)
+            if before:
+                # Further training widens the scores, more than it improves them on new subjects.
+                growth = max(1.0, self._spread(probes) / before)
+                self.temperatures_ = {n: growth * each for n, each in self.temperatures_.items()}
         for path in filter(None, checkpoints):
             path.unlink(missing_ok=True)
 
     def _after_training(self, objective: Objective) -> None:
         """Bring any state that lives outside ``module_`` up to date."""
+
+    def _spread(self, trials: Trials) -> float:
+        """Return the mean SD of a trial's scores over the training classes that compete in it."""
+        scores = self.with_candidates(None)._contest(trials, self.seen_classes_.tolist())
+        return float(np.ma.masked_invalid(scores).std(1).mean())
 
     def _calibration_lengths(self, trials: Trials) -> list[int]:
         """List doubling lengths, so that probabilities hold at any later ``decision_time``."""

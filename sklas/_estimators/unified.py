@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from sklas._data.block import Layout
+from sklas._data.channels import electrode
 from sklas._data.checks import as_trials, chunks, with_names
-from sklas._data.montage import TEMPLATE, TEMPLATE_SFREQ, unification_matrix
+from sklas._data.montage import TEMPLATE, TEMPLATE_SFREQ, unification_matrix, used_channels
 from sklas._data.trials import Trials
 from sklas._estimators.network import NetworkDecoder
 from sklas._signal.resampling import resample
@@ -30,10 +33,26 @@ class UnifiedDecoder(NetworkDecoder):
     ----------
     source_layout_ : Layout or None
         If all training trials were alike, their layout, which bare arrays are then taken to have.
+    dataset_layouts_ : dict
+        From each dataset to the layout of its first trials.
     """
 
     ch_names: Sequence[str] | None
     source_layout_: Layout | None
+    dataset_layouts_: Mapping[Any, Layout] = MappingProxyType({})
+
+    @property
+    def unifies_montages(self) -> bool:
+        """True: any montage and rate can be read."""
+        return True
+
+    def input_layout(self, like: Trials | None = None) -> Layout | None:
+        """Return the layout of the trials in ``fit``, or of those from the dataset of `like`."""
+        check_is_fitted(self)
+        dataset = like and like.datasets[0]
+        if dataset is None and None not in self.dataset_layouts_ and self.source_layout_:
+            dataset = self.source_layout_.dataset
+        return self.dataset_layouts_.get(dataset, self.source_layout_)
 
     def _as_trials(self, X: Any, subjects: Any = None) -> Trials:
         source = getattr(self, "source_layout_", None)
@@ -47,7 +66,9 @@ class UnifiedDecoder(NetworkDecoder):
             is_bare = part.layout.ch_names is None and part.layout.positions is None
             if is_bare and part.layout.n_channels == source.n_channels:
                 part = part.with_layout(ch_names=source.ch_names, positions=source.positions)
-            if is_bare and part.dataset is None:
+            # Epochs and streams name no dataset. With the same electrodes, it is the one known.
+            is_unnamed = part.dataset is None and source.dataset is not None
+            if is_unnamed and _electrodes_used(part.layout) == _electrodes_used(source):
                 part = part.with_layout(dataset=source.dataset)
             return part.with_layout(sfreq=part.sfreq or source.sfreq)
 
@@ -59,12 +80,19 @@ class UnifiedDecoder(NetworkDecoder):
             raise ValueError(f"window can be at most {LONGEST_WINDOW:g} s, got {self.window!r}.")
         alike = {(layout.ch_names, layout.sfreq, layout.dataset) for layout in trials.layouts}
         self.source_layout_ = trials.layouts[0] if len(alike) == 1 else None
+        self._note_layouts(trials)
+        starts = {layout.tmin for layout in trials.layouts}
+        tmin = starts.pop() if len(starts) == 1 else 0.0
         trials = self._conform(trials)
         longest = max(self._read(part[0]).shape[2] for _, part in trials.by_layout())
-        template = Layout(len(TEMPLATE), longest, TEMPLATE_SFREQ, TEMPLATE)
+        template = Layout(len(TEMPLATE), longest, TEMPLATE_SFREQ, TEMPLATE, tmin)
         window = template.samples(self.window or LONGEST_WINDOW, "window")
         self.layout_ = replace(template, n_times=min(longest, window))
         return trials
+
+    def _note_layouts(self, trials: Trials) -> None:
+        firsts = {layout.dataset: layout for layout in reversed(trials.layouts)}
+        self.dataset_layouts_ = {**self.dataset_layouts_, **firsts}
 
     def _conform(self, trials: Trials) -> Trials:
         return trials.map(_in_name_order).map(_without_padding)
@@ -72,11 +100,16 @@ class UnifiedDecoder(NetworkDecoder):
     def _read(self, trials: Trials) -> Tensor:
         layout = trials.layout
         matrix = unification_matrix(layout)
-        used = np.flatnonzero(matrix.any(0))
+        used = used_channels(layout)
         x = standardize(to_tensor(trials if len(used) == layout.n_channels else trials[:, used]))
         x = torch.from_numpy(resample(x.numpy(), layout.rate(type(self).__name__), TEMPLATE_SFREQ))
         mixing = torch.from_numpy(matrix[:, used]).to(self._device, torch.float32)
         return restandardize(mixing @ x.to(mixing))
+
+
+def _electrodes_used(layout: Layout) -> set[Any]:
+    names = layout.ch_names or [str(position) for position in layout.positions or ()]
+    return {electrode(names[column]) for column in used_channels(layout)}
 
 
 def _in_name_order(trials: Trials) -> Trials:

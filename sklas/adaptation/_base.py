@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -11,8 +11,10 @@ import torch
 from numpy.typing import NDArray
 from scipy.special import log_softmax, logsumexp
 from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
+from sklas._data.block import Layout
 from sklas._data.labels import are_codes, code_names, sorted_labels
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder
@@ -31,6 +33,8 @@ class Head(Decoder):
         The fitted network that the head reads: a view of ``estimator``, or a tuned copy.
     code_names_ : dict
         If the labels were scikit-learn's codes, the model's class that each stands for.
+    added_ : list
+        Calibrated labels that PRIME did not know in their dataset, and that now compete there.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -45,6 +49,7 @@ class Head(Decoder):
     prompts: Mapping[Any, Any] | None = None
     sfreq = None
     model_: Any
+    added_: Sequence[Any] = ()
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -60,6 +65,21 @@ class Head(Decoder):
     def is_time_locked(self) -> bool:
         """Whether the model reads each window's time after the stimulus."""
         return self.model_.is_time_locked
+
+    @property
+    def time_limit(self) -> float | None:
+        """The head's ``decision_time``, or else the model's."""
+        return self.decision_time or self.model_.time_limit
+
+    @property
+    def unifies_montages(self) -> bool:
+        """Whether the model takes any montage and rate."""
+        return self.model_.unifies_montages
+
+    def input_layout(self, like: Trials | None = None) -> Layout | None:
+        """Return the layout of the model's trials, or for PRIME of the calibration trials."""
+        check_is_fitted(self)
+        return self.model_.input_layout(like)
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return the embeddings of ``model_``, of shape (n_trials, width)."""
@@ -108,15 +128,17 @@ class Head(Decoder):
         return model
 
     def _fit(self, trials: Trials, y: NDArray[np.intp]) -> None:
+        if self.unifies_montages:
+            self.model_._note_layouts(trials)
         model, labels = self._model(), self.seen_classes_.tolist()
         self.layout_, self.code_names_ = model.layout_, {}
-        described = getattr(model, "prompts", None)
-        known = {*model.seen_classes_.tolist(), *(described if isinstance(described, dict) else ())}
-        if self._keeps_candidates and are_codes(labels) and not known.issuperset(labels):
-            classes = dict.fromkeys(model.classes_.tolist())
-            self.code_names_ = code_names(classes, labels, "the model's classes_")
+        if self._keeps_candidates and are_codes(labels):
+            self.code_names_ = code_names(_keys(model, labels), labels, "the model's classes")
+        names = self._names(labels)
+        competes = np.broadcast_to(model._competing(trials, names), (len(y), len(names)))
+        self.added_ = [names[code] for code in np.unique(y[~competes[np.arange(len(y)), y]])]
         self.temperatures_ = dict(model.temperatures_) if self._keeps_candidates else {}
-        self._adapt(model, model._conform(trials), y, self._names(labels))
+        self._adapt(model, model._conform(trials), y, names)
 
     def _score(self, trials: Trials, labels: list[Any]) -> NDArray[np.float64]:
         return self._score_with(self._model(), trials, self._names(labels))
@@ -124,10 +146,11 @@ class Head(Decoder):
     def _conform(self, trials: Trials) -> Trials:
         return self.model_._conform(trials)
 
-    def _until_decision(self, trials: Trials) -> Trials:
-        if self.decision_time is None:
-            return self.model_._until_decision(trials)
-        return super()._until_decision(trials)
+    def _competing(self, trials: Trials, labels: list[Any]) -> NDArray[np.bool_]:
+        if self.candidates is not None or not self._keeps_candidates:
+            return super()._competing(trials, labels)
+        names = self._names(labels)
+        return self.model_._competing(trials, names) | [name in self.added_ for name in names]
 
     def _names(self, labels: list[Any]) -> list[Any]:
         return [self.code_names_.get(label, label) for label in labels]
@@ -162,6 +185,18 @@ class Head(Decoder):
         model = self._model()
         model.decision_time = self.model_.decision_time
         return super()._saved_state() | {"model_": model}
+
+
+def _keys(model: Any, labels: list[Any]) -> dict[Any, None]:
+    """Return the model's labels that codes may stand for, in the order that the user gave them."""
+    prompts = getattr(model, "prompts", None)
+    given = dict.fromkeys(
+        [*(prompts if isinstance(prompts, Mapping) else ()), *model.classes_.tolist()]
+    )
+    known = given | dict.fromkeys(model.seen_classes_.tolist())
+    if all(label in known for label in labels):
+        return known
+    return {label: None for label in given if label in model.classes_.tolist()}
 
 
 class Frozen(NamedTuple):

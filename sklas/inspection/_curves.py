@@ -8,13 +8,17 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 from sklearn.base import clone
 
 from sklas._data.checks import as_trials
+from sklas._data.targets import encode_labels
+from sklas._data.trials import Trials
 from sklas.inspection._display import Display, label_axes, literal
-from sklas.inspection._fitted import decoder_with
+from sklas.inspection._fitted import columns_of, decoder_with
 from sklas.metrics import information_transfer_rate
+from sklas.online._chain import Chain
+from sklas.preprocessing import Crop
 
 
 class DecisionTimeDisplay(Display):
@@ -48,6 +52,8 @@ class DecisionTimeDisplay(Display):
     ) -> Self:
         """Score a fitted decoder at each of `times`, without refitting or changing it.
 
+        Trials are cut before any step of a pipeline sees them, so no filter reads ahead.
+
         Parameters
         ----------
         estimator : fitted decoder, or a pipeline or search that ends in one
@@ -60,17 +66,14 @@ class DecisionTimeDisplay(Display):
         name : str, optional
         ax : two matplotlib Axes, optional
         """
-        decoder, X = decoder_with("decision_time", estimator, X)
-        decoder = copy.copy(decoder).set_params(decision_time=None)
-        trials, tables = decoder.check_input(X), []
-        shortest = min(trials.layouts, key=lambda layout: layout.n_times / layout.rate("A time"))
-        if not len(times) or shortest.samples(max(times), "times") > shortest.n_times:
-            raise ValueError(
-                f"times must list decision times in seconds, within trials of "
-                f"{shortest.duration(shortest.n_times)}, got {list(times)}."
-            )
+        decoder, _ = decoder_with("decision_time", estimator)
+        chain = Chain.of(estimator)
+        trials, tables = as_trials(X, like=chain.input_layout()), []
+        truth = columns_of(decoder, y, len(trials))
+        if not len(times):
+            raise ValueError("times must list one or more decision times in seconds.")
         for time in times:
-            hits = pd.Series(decoder.set_params(decision_time=time).predict(X) == np.asarray(y))
+            hits = pd.Series(_probabilities_at(time, chain, trials).argmax(1) == truth)
             accuracy = hits.groupby(trials.groups).mean().rename_axis("subject")
             n_classes = len(decoder.classes_)
             itr = information_transfer_rate(accuracy, n_classes, time, gaze_shift=gaze_shift)
@@ -127,7 +130,8 @@ class AdaptationCurveDisplay(Display):
         name : str, optional
         ax : matplotlib Axes, optional
         """
-        trials, labels = as_trials(X), np.asarray(y)
+        trials = as_trials(X)
+        labels = np.take(*encode_labels(y, len(trials)))
         cells = pd.Series(labels).groupby([trials.groups, labels])
         rank = cells.cumcount().to_numpy()
         if not len(sizes) or min(sizes) < 1 or max(sizes) >= cells.size().min():
@@ -182,6 +186,25 @@ class LossDisplay(Display):
         ax.locator_params(axis="x", integer=True)
         ax.legend(frameon=False)
         label_axes(ax, "Epoch", "Loss")
+
+
+def _probabilities_at(time: float, chain: Chain, trials: Trials) -> NDArray[np.float64]:
+    """Decide from `time` seconds of each trial, counted from where any crop starts."""
+    starts = [s.tmin for s in chain.steps if isinstance(s, Crop) and s.tmin is not None]
+
+    def cut(part: Trials) -> Trials:
+        layout = part.layout
+        skipped = round((max(starts, default=layout.tmin) - layout.tmin) * layout.rate("A time"))
+        if (stop := skipped + layout.samples(time, "times")) > layout.n_times:
+            raise ValueError(
+                f"times must be in seconds, within trials of "
+                f"{layout.duration(layout.n_times - skipped)}, got {time!r}."
+            )
+        return part[..., :stop]
+
+    steps = [copy.copy(s).set_params(tmax=None) if isinstance(s, Crop) else s for s in chain.steps]
+    decoder = copy.copy(chain.decoder).set_params(decision_time=time)
+    return Chain(tuple(steps), decoder).predict_proba(trials.map(cut))
 
 
 def _draw_mean(ax: Any, scores: pd.DataFrame, x: str, y: str, name: str | None) -> None:

@@ -17,9 +17,9 @@ def decoder_with(attribute: str, estimator: Any, X: Any = None) -> tuple[Any, An
     check_is_fitted(estimator)
     decoder, X = last_step(estimator, X)
     if not hasattr(decoder, attribute):
-        kind = (
-            "a PrimeDecoder" if attribute in ("attention", "queries") else "a network's estimator"
-        )
+        kind = "a PrimeDecoder" if attribute in ("attention", "queries") else "a network"
+        if hasattr(decoder, "model_"):
+            kind = "its model_, which FineTune and ProLIP tune and the other heads only read"
         raise ValueError(f"{type(decoder).__name__} has no {attribute} to inspect. Pass {kind}.")
     return decoder, X
 

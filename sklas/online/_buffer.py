@@ -77,9 +77,8 @@ class StreamBuffer:
             if start in gaps or not is_finite[start]:
                 self.forget()
             if is_finite[start]:
-                self._store(
-                    self._filter(chunk[:, start:stop]), times[start:stop], power[start:stop]
-                )
+                span = slice(start, stop)
+                self._store(self._filter(chunk[:, span]), times[span], power[span])
             else:
                 self.first += stop - start
             self.count += stop - start

@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sklas._data.block import Layout
+from sklas._data.channels import find_channels
+from sklas._data.montage import used_channels
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder
 from sklas._wrappers import steps_of
+from sklas.preprocessing import BandPass, Crop, Resample, UnifyMontage
 from sklas.preprocessing._base import TrialTransformer
 
 
@@ -39,24 +42,49 @@ class Chain:
         return self.steps[0] if self.steps else self.decoder
 
     @property
-    def layout(self) -> Layout | None:
-        """What the decoder was fitted on, if it is one of ours."""
-        return _fitted_layout(self.decoder)
+    def is_native(self) -> bool:
+        """Whether every step is one of ours, so that names, rates and times reach the decoder."""
+        return all(map(_is_ours, (*self.steps, self.decoder)))
 
-    @property
-    def input_layout(self) -> Layout | None:
-        """What the first step that remembers it was fitted on."""
-        return next(filter(None, map(_fitted_layout, (*self.steps, self.decoder))), None)
+    def input_layout(self, like: Trials | None = None) -> Layout | None:
+        """Return what the first step that remembers it was fitted on."""
+        ours = filter(_is_ours, (*self.steps, self.decoder))
+        return next(filter(None, (each.input_layout(like) for each in ours)), None)
+
+    def decoder_layout(self, like: Trials) -> Layout | None:
+        """Return what the decoder was fitted on, if it is one of ours."""
+        if not _is_ours(self.decoder):
+            return None
+        return self.decoder.input_layout(like) or self.decoder.layout_
+
+    def channels_read(self, source: Trials) -> list[int] | None:
+        """Return which of the named channels in `source` are used, in the order of ``fit``."""
+        layout = None
+        for step in (*self.steps, self.decoder):
+            if isinstance(step, UnifyMontage) or getattr(step, "unifies_montages", False):
+                return used_channels(source.layout)
+            layout = (_is_ours(step) and step.input_layout(source)) or layout
+            if not isinstance(step, BandPass | Crop | Resample):
+                break
+        layout = layout or self.input_layout(source)
+        if layout and layout.ch_names:
+            return find_channels(source.layout.ch_names or (), layout.ch_names)
+        if not self.is_native:
+            raise ValueError(
+                "This estimator takes plain arrays, so it cannot find channels by name. Give "
+                "channels as a number, and push them in the order of fit."
+            )
+        return None
 
     @property
     def decision_time(self) -> float | None:
         """The seconds after which the decoder stops reading, if it does."""
-        return getattr(self.decoder, "decision_time", None)
+        return getattr(self.decoder, "time_limit", None)
 
     @property
     def reads_trials(self) -> bool:
         """Whether the input can be ``Trials``, and so carry channel names and a rate."""
-        return isinstance(self.first, Decoder | TrialTransformer)
+        return _is_ours(self.first)
 
     def as_input(self, trials: Trials) -> Any:
         """Return `trials` in the form that the first step takes."""
@@ -65,7 +93,7 @@ class Chain:
     def with_candidates(self, candidates: Any) -> Chain:
         """Let other labels compete; with None, the decoder's own. The decoder is left alone."""
         if hasattr(self.decoder, "with_candidates"):
-            labels = self.decoder.classes_ if candidates is None else candidates
+            labels = self.decoder.candidates if candidates is None else candidates
             return replace(self, decoder=self.decoder.with_candidates(labels))
         if candidates is not None and sorted(candidates) != self.decoder.classes_.tolist():
             raise ValueError(
@@ -82,6 +110,5 @@ class Chain:
         return self.decoder.predict_proba(X)
 
 
-def _fitted_layout(estimator: Any) -> Layout | None:
-    # PRIME's own layout is the template that it maps every montage to.
-    return getattr(estimator, "source_layout_", None) or getattr(estimator, "layout_", None)
+def _is_ours(step: Any) -> bool:
+    return isinstance(step, Decoder | TrialTransformer)

@@ -105,7 +105,7 @@ class CuedDecoder(LiveDecoder):
             )
         slack = model.samples(_LATEST_MARKER + max(0, -self._tmin), "tmin")
         self._open(self._lengths[-1], history=self._lengths[-1] + slack)
-        self._usual = model.contest(self._stopping and self._stopping.classes_)
+        self._usual = model.contest(self._stopping and self._stopping.candidates)
         self._trials: deque[_Trial] = deque()
 
     def start_trial(self, onset: float | None = None, *, candidates: Any = None) -> None:

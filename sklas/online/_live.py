@@ -67,9 +67,9 @@ class LiveDecoder:
             {"sfreq": sfreq, "channels": channels},
             type(self).__name__,
         )
-        self._n_channels, names = _count_and_names(channels, chain)
-        silence = np.zeros((1, self._n_channels, 1))
-        source = Trials(silence, sfreq=sfreq, ch_names=names, subjects=subject, dataset=dataset)
+        whose = Trials(np.zeros((1, 1, 1)), sfreq=sfreq, subjects=subject, dataset=dataset)
+        source = _with_channels(whose, channels, chain)
+        self._n_channels = source.layout.n_channels
         self._model = StreamModel(chain, source)
         self._max_jitter = max_jitter or 0.5 / sfreq
 
@@ -86,7 +86,7 @@ class LiveDecoder:
         """
         chunk, timestamps = self._check_chunk(chunk, timestamps)
         if not chunk.shape[1]:
-            return []
+            return list(self._due())  # A marker may have come after its samples.
         try:
             pieces = self._buffer.extend(chunk[self._model.picks], timestamps)
             return [decision for _ in pieces for decision in self._due()]
@@ -129,11 +129,15 @@ class LiveDecoder:
         return chunk.astype(float, copy=False), timestamps
 
 
-def _count_and_names(channels: Any, chain: Chain) -> tuple[int, Sequence[str] | None]:
-    if isinstance(channels, Integral):
-        return int(channels), None
-    if channels is not None:
-        return len(channels), channels
-    if (layout := chain.input_layout) is None:
-        raise ValueError("This estimator does not know its channels. Pass channels=, as a number.")
-    return layout.n_channels, None
+def _with_channels(whose: Trials, channels: Any, chain: Chain) -> Trials:
+    """Give a trial the stream's channels. Unnamed ones are those of ``fit``, if they can be."""
+    fitted, names, positions = chain.input_layout(whose), None, None
+    if channels is not None and not isinstance(channels, Integral):
+        channels, names = len(channels), tuple(map(str, channels))
+    elif fitted and channels in (None, fitted.n_channels):
+        channels, names = fitted.n_channels, fitted.ch_names if chain.reads_trials else None
+    elif channels is None:
+        raise ValueError("This estimator does not know its channels. Pass channels=.")
+    if names and fitted and fitted.ch_names and fitted.positions:
+        positions = tuple(map(dict(zip(fitted.ch_names, fitted.positions, strict=True)).get, names))
+    return whose.with_data(np.zeros((1, channels, 1)), ch_names=names, positions=positions)

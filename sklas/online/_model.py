@@ -10,12 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sklas._data.checks import as_trials
+from sklas._data.checks import as_trials, at_rate
 from sklas._data.trials import Trials
-from sklas._estimators.base import Decoder
 from sklas.online._chain import Chain
 from sklas.online._traced import TracedNetwork
-from sklas.preprocessing import BandPass, Crop, Resample
+from sklas.preprocessing import BandPass, Crop, Resample, UnifyMontage
 
 
 class Contest(NamedTuple):
@@ -46,27 +45,33 @@ class StreamModel:
     """
 
     def __init__(self, chain: Chain, source: Trials) -> None:
-        self.chain, self.sections = _split(chain, source)
-        self._crops = [step for step in chain.steps if isinstance(step, Crop)]
-        starts = [crop.tmin for crop in self._crops if crop.tmin is not None]
-        self.tmin = chain.layout.tmin if chain.layout else max(starts, default=0.0)
-        if source.ch_names and not self.chain.reads_trials:
-            raise ValueError(
-                "This estimator takes plain arrays, so it cannot find channels by name. Give "
-                "channels as a number, and push them in the order of fit."
-            )
-        self._source = source.with_layout(tmin=self.tmin)
         self.sfreq = source.layout.rate("Live decoding")
-        self.picks: Any = slice(None)
+        self.chain, self.sections = _split(chain, source)
+        self._layout = chain.decoder_layout(source)
+        self._crops = [step for step in chain.steps if isinstance(step, Crop)]
+        if self._layout and chain.is_native:
+            self.tmin = self._layout.tmin
+        else:
+            # A step from another library drops the times and the rate, so the earlier ones tell.
+            given = chain.input_layout(source)
+            starts = [crop.tmin for crop in self._crops if crop.tmin is not None]
+            self.tmin = max(starts, default=given.tmin if given else 0.0)
+            resamples = any(isinstance(step, Resample | UnifyMontage) for step in chain.steps)
+            if given and given.sfreq and not resamples:
+                at_rate(source, given.sfreq, "the model's ")
+        picks = chain.channels_read(source) if source.ch_names else None
+        is_all = picks in (None, list(range(source.layout.n_channels)))
+        self.picks: Any = slice(None) if is_all else np.array(picks)
+        self._source = source[:, self.picks].with_layout(tmin=self.tmin)
         self._traced: TracedNetwork | None = None
 
     def duration(self, given: float | None, name: str) -> float:
         """Return the seconds of parameter `name`: as `given`, else those that the decoder reads."""
-        layout, limit = self.chain.layout, self.chain.decision_time
+        layout, limit = self._layout, self.chain.decision_time
         if given is not None and limit is not None and given > limit:
             raise ValueError(
                 f"{name}={given!r} s is longer than the estimator's decision_time={limit!r} s, so "
-                "the newest samples would go unread. Set decision_time=None."
+                "the newest samples would go unread. Raise that, or remove it."
             )
         if seconds := given or limit:
             return seconds
@@ -85,14 +90,11 @@ class StreamModel:
         self.chain.predict_proba(self._noise(n_times)[0])
 
     def prepare(self, n_times: int) -> None:
-        """Drop the channels that are never read, and trace a network, for the longest window."""
+        """Try out the longest window, and trace a network for it."""
         self.try_out(n_times)
-        steps, decoder = self.chain.steps, self.chain.decoder
-        if isinstance(decoder, Decoder) and all(isinstance(s, BandPass | Resample) for s in steps):
-            self._pick_channels(n_times)
         self._probes = self._noise(n_times)
-        if not steps:
-            self._traced = TracedNetwork(decoder, self._probes)
+        if not self.chain.steps:
+            self._traced = TracedNetwork(self.chain.decoder, self._probes)
 
     def contest(self, candidates: Any) -> Contest:
         """Return the contest between `candidates`, or with None between the decoder's own."""
@@ -114,15 +116,6 @@ class StreamModel:
         data = rng.uniform(0.5, 2, shape) * rng.normal(size=(*shape[:2], n_times))
         return self._source[[0, 0]].with_data((data + rng.normal(size=shape)) * [[[10]], [[1e-5]]])
 
-    def _pick_channels(self, n_times: int) -> None:
-        """Find which channels the decoder reads, and in what order, by following noise into it."""
-        noise = self._noise(n_times)[0].with_layout(sfreq=self.chain.decoder.layout_.sfreq)
-        read = np.asarray(self.chain.decoder.check_input(noise))[0, :, :1]
-        is_copy = read == np.asarray(noise)[0, :, 0]
-        if is_copy.any(1).all() and not np.array_equal(is_copy, np.eye(is_copy.shape[1])):
-            self.picks = is_copy.argmax(1)
-            self._source = self._source[:, self.picks]
-
 
 def _split(chain: Chain, source: Trials) -> tuple[Chain, NDArray[np.float64] | None]:
     """Take out the leading causal filters, and the crops, which only say where a window lies."""
@@ -138,9 +131,8 @@ def _split(chain: Chain, source: Trials) -> tuple[Chain, NDArray[np.float64] | N
                     stacklevel=5,
                 )
         elif isinstance(step, BandPass) and step.causal and not steps:
-            sections.append(
-                step.sections(as_trials(source, sfreq=step.sfreq).layout.rate("BandPass"))
-            )
+            sfreq = as_trials(source, sfreq=step.sfreq).layout.rate("BandPass")
+            sections.append(step.sections(sfreq))
         else:
             steps.append(step)
     return replace(chain, steps=tuple(steps)), np.concatenate(sections) if sections else None

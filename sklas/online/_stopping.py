@@ -70,8 +70,8 @@ class DynamicStopping(Decoder):
     stride : float, default=0.1
         Seconds between looks.
     cv : int, default=5
-        Folds that give the held-out probabilities: of whole subjects, or without ids of
-        contiguous runs of each class.
+        Folds that give the held-out probabilities: of whole subjects, or without ids or with
+        per-subject front ends, of contiguous runs of each class.
     candidates : list, optional
         The labels that compete. The held-out trials say nothing of another set, so for one the
         threshold is at least ``1 - error_rate``.
@@ -168,7 +168,7 @@ class DynamicStopping(Decoder):
         return self._decide(self.check_input(X))
 
     def _decide(self, trials: Trials) -> Stops:
-        chain, times = Chain.of(self.estimator_).with_candidates(self.classes_), self.times_
+        chain, times = Chain.of(self.estimator_).with_candidates(self.candidates), self.times_
         threshold, size = self.threshold_, len(trials)
         _check_length(trials, times[-1])
         final, stopped_at = np.empty((size, len(self.classes_))), np.empty(size)
@@ -240,15 +240,18 @@ class DynamicStopping(Decoder):
         )
 
     def _folds(self, trials: Trials, y: NDArray[np.intp]) -> Any:
-        groups = trials.groups
-        if (n_subjects := len(set(groups))) > 1:
-            return StratifiedGroupKFold(min(self.cv, n_subjects)).split(y, y, groups)
-        if (fewest := np.bincount(y).min()) < 2:
+        subjects, subject = np.unique(trials.groups, return_inverse=True)
+        # A model with a front end for each subject cannot read one that it has not seen.
+        is_private = getattr(Chain.of(self.estimator_).decoder, "subject_layouts_", None)
+        if len(subjects) > 1 and not is_private:
+            return StratifiedGroupKFold(min(self.cv, len(subjects))).split(y, y, subject)
+        cells = subject * (y.max() + 1) + y
+        if (fewest := np.unique(cells, return_counts=True)[1].min()) < 2:
             raise ValueError(
                 "A class has only one trial, so none can be held out to set the threshold. Give "
                 "more trials, or wrap a fitted estimator in FrozenEstimator."
             )
-        return StratifiedKFold(min(self.cv, fewest)).split(y, y)
+        return StratifiedKFold(min(self.cv, fewest)).split(y, cells)
 
     def _fitted(self, trials: Trials, labels: NDArray[Any]) -> Any:
         return clone(self.estimator).fit(Chain.of(self.estimator).as_input(trials), labels)
@@ -270,7 +273,7 @@ class DynamicStopping(Decoder):
         chain = Chain.of(self.estimator)
         like = getattr(self, "layout_", None)
         if like is None and isinstance(self.estimator, FrozenEstimator):
-            like = chain.input_layout
+            like = chain.input_layout()
         sfreq = self.sfreq or getattr(chain.first, "sfreq", None)
         return as_trials(X, sfreq=sfreq, subjects=subjects, like=like)
 

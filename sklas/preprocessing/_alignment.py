@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from sklas._data.block import Layout
 from sklas._data.channels import electrode
-from sklas._data.checks import as_trials, chunks, conform, reference_layout
+from sklas._data.checks import as_trials, chunks, conform, in_order_of, reference_layout
 from sklas._data.trials import Trials
 from sklas.preprocessing._base import TrialTransformer, apply_in_chunks
 
@@ -57,9 +57,12 @@ class EuclideanAlignment(TrialTransformer):
 
     def transform(self, X: Any, subjects: ArrayLike | None = None) -> Trials:
         """Align an array of shape (n_trials, n_channels, n_times), ``Epochs`` or ``Trials``."""
-        return self._align(
-            as_trials(X, subjects=subjects, like=getattr(self, "layout_", None)), None
-        )
+        return self._align(self._as_trials(X, subjects), None)
+
+    def input_layout(self, like: Trials | None = None) -> Layout | None:
+        """Return the layout in ``fit`` of the first subject in `like`, or else the usual one."""
+        reference = like and getattr(self, "references_", {}).get(like.groups[0])
+        return reference[0] if reference else super().input_layout()
 
     def _align(self, trials: Trials, references: dict[str, Any] | None) -> Trials:
         aligned = []
@@ -68,7 +71,7 @@ class EuclideanAlignment(TrialTransformer):
             aligned.append(
                 (positions, _multiply(whitener, conform(own, replace(layout, sfreq=None))))
             )
-        return Trials.gather(aligned)
+        return in_order_of(Trials.gather(aligned), self.input_layout())
 
     def _reference(self, group: str, trials: Trials) -> tuple[Layout, NDArray[Any]]:
         fitted = getattr(self, "references_", {}).get(group)

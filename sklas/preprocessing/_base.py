@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from sklas._data.checks import as_trials, chunks, reference_layout
+from sklas._data.block import Layout
+from sklas._data.checks import as_trials, chunks, in_order_of, reference_layout
 from sklas._data.trials import Trials
 
 
@@ -30,8 +31,14 @@ class TrialTransformer(TransformerMixin, BaseEstimator):
         self._validate_params()
         return self._as_trials(X).map(self._transform)
 
-    def _as_trials(self, X: Any) -> Trials:
-        return as_trials(X, sfreq=getattr(self, "sfreq", None), like=getattr(self, "layout_", None))
+    def input_layout(self, like: Trials | None = None) -> Layout | None:
+        """Return the layout of the trials in ``fit``, or None before it."""
+        return getattr(self, "layout_", None)
+
+    def _as_trials(self, X: Any, subjects: Any = None) -> Trials:
+        fitted, sfreq = self.input_layout(), getattr(self, "sfreq", None)
+        # A later step from another library cannot find channels by name.
+        return in_order_of(as_trials(X, sfreq=sfreq, subjects=subjects, like=fitted), fitted)
 
     def _transform(self, trials: Trials) -> Trials:
         raise NotImplementedError

@@ -48,8 +48,8 @@ class UnifyMontage(TrialTransformer):
         self.ch_names = ch_names
         self.sfreq = sfreq
 
-    def _as_trials(self, X: Any) -> Trials:
-        return with_names(super()._as_trials(X), self.ch_names)
+    def _as_trials(self, X: Any, subjects: Any = None) -> Trials:
+        return with_names(super()._as_trials(X, subjects), self.ch_names)
 
     def _transform(self, trials: Trials) -> Trials:
         matrix, layout, rate = unification_matrix(trials.layout), trials.layout, self.new_sfreq

@@ -60,6 +60,17 @@ def test_alignment_is_repeated_and_undoes_a_new_headsets_gains(sklas, lab, folde
     raw = lab.raw(7).apply_function(lambda data: gains * data, channel_wise=False)
     table = rows(sklas("predict", "model.safetensors", lab.write(raw, Path("new.fif"))))
     assert table["predicted"].tolist() == ["T1", "T2"] * 6
+    one_event = rows(sklas("predict", "model.safetensors", "new.fif", "--events", "T1"))
+    assert one_event["p(T1)"].tolist() == table["p(T1)"][::2].tolist()
+    one_class = lab.write(lab.raw(7, events=("T1", "T1")), Path("one.fif"))
+    assert "would erase 'T1'" in sklas("predict", "model.safetensors", one_class).err
+    few = lab.write(lab.raw(7, n_trials=2), Path("few.fif"))
+    assert "at least 6 trials" in sklas("predict", "model.safetensors", few).err
+
+
+def test_an_absent_event_or_a_repeated_channel_is_named(sklas, lab, folder, model):
+    assert "no event 'T9'" in sklas("predict", model, folder, "--events", "T1", "T9").err
+    assert "names C3 twice" in sklas("fit", folder, *lab.classes, "--channels", "C3", "c3.").err
 
 
 def test_a_missing_channel_or_a_wrong_model_is_named(sklas, lab, model):

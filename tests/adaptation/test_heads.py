@@ -131,3 +131,11 @@ def test_one_block_teaches_a_new_latency_even_for_other_frequencies():
     assert base.score(late[test], y[test]) < 0.5
     assert adapted.score(late[test], y[test]) > 0.85
     assert (adapted.predict(late[y == y[block[0]]]) == y[block[0]]).mean() >= 0.75
+
+
+def test_codes_are_refused_when_the_models_prompts_are_not_sorted():
+    unsorted = (
+        model().with_candidates(None).set_params(prompts=describe(dict(reversed(FREQS.items()))))
+    )
+    with pytest.raises(ValueError, match="in sorted order"):
+        SubjectAdapter(unsorted).fit(user(3)[0], [0, 1, 2])

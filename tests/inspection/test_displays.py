@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib import pyplot
+from planted import as_trials, noise
 from sklearn.dummy import DummyClassifier
+from sklearn.pipeline import make_pipeline
 
-from sklas import FBCCA, FBCSPLDA, Trials
+from sklas import FBCCA, FBCSPLDA, CLSClassifier, Trials
 from sklas.datasets import simulate_ssvep
 from sklas.inspection import (
     AdaptationCurveDisplay,
@@ -22,6 +24,7 @@ from sklas.inspection import (
     WordsDisplay,
     integrated_gradients,
 )
+from sklas.preprocessing import BandPass, Crop
 
 
 @pytest.fixture(scope="module")
@@ -134,3 +137,19 @@ def test_modulation_geometry_matches_the_models_own_predictions(prime, planted):
     assert display.geometry["margin"].nunique() == 4
     assert (display.layers < 1).all(axis=None)
     assert prime.modulation == "both"
+
+
+@pytest.mark.parametrize("start", [None, 0.5])
+def test_a_filter_cannot_read_past_the_decision_time(start):
+    def late_step(seed):
+        signal, labels = noise(200, 384, seed), np.arange(200) % 2
+        signal[labels == 1, 0, round(128 * (1 + (start or 0))) :] += 8
+        return as_trials(signal), labels
+
+    clf = CLSClassifier("linear", window=1.0, window_mode="initial", max_epochs=8, random_state=0)
+    model = make_pipeline(BandPass(0.3, 40), Crop(start, 2.5), clf).fit(*late_step(0))
+    X, y = late_step(1)
+    assert model.set_params(clsclassifier__decision_time=1.0).score(X, y) > 0.9
+    assert DecisionTimeDisplay.from_estimator(model, X, y, [1.0]).scores["accuracy"].item() < 0.6
+    with pytest.raises(ValueError, match="not among the candidates"):
+        DecisionTimeDisplay.from_estimator(model, X, y.astype(str), [1.0])

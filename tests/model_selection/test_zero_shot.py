@@ -5,7 +5,7 @@ from sklearn.model_selection import cross_validate
 from sklearn.pipeline import make_pipeline
 
 from sklas import LaSClassifier
-from sklas._training import objectives
+from sklas._objectives import language
 from sklas.datasets import simulate_ssvep
 from sklas.model_selection import LeaveClassesOut, zero_shot_scorer
 from sklas.preprocessing import Crop
@@ -32,9 +32,9 @@ def test_unseen_frequencies_need_true_descriptions(monkeypatch):
         FREQS, n_subjects=2, n_repeats=4, duration=1.2, strength=6, random_state=0
     )
     train, test = next(LeaveClassesOut(4).split(X, y))
-    in_loss, candidates = set(), objectives.LanguageSupervision.candidates
+    in_loss, candidates = set(), language.LanguageSupervision.candidates
     monkeypatch.setattr(
-        objectives.LanguageSupervision,
+        language.LanguageSupervision,
         "candidates",
         lambda self: in_loss.update(candidates(self).texts) or candidates(self),
     )
