@@ -1,7 +1,10 @@
-"""Timing in turns, and writing results."""
+"""Timing in turns, measuring memory, and writing results."""
 
+import ctypes
 import importlib.util
+import re
 import sys
+import threading
 import time
 from pathlib import Path
 
@@ -32,6 +35,25 @@ def ratio(ours, peer):
         "ratio_min": ratios.min(),
         "ratio_max": ratios.max(),
     }
+
+
+def private_mb():
+    return int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def watch(job):
+    """Return the peak private memory of `job`, in MB. Linux only."""
+    ctypes.CDLL(None).malloc_trim(0)  # Or it could reuse freed pages unseen.
+    done, samples = threading.Event(), [private_mb()]
+
+    def sample():
+        while not done.wait(0.002):
+            samples.append(private_mb())
+
+    threading.Thread(target=sample, daemon=True).start()
+    job()
+    done.set()
+    return {"added_mb": max(samples) - samples[0], "peak_mb": max(samples)}
 
 
 def has_peer(module):

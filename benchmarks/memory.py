@@ -6,35 +6,15 @@
 """
 
 import multiprocessing
-import re
 import sys
 import tempfile
-import threading
-from pathlib import Path
 
 import numpy as np
-from measure import has_peer, report
+from measure import has_peer, report, watch
 from speed_networks import make_peer, make_sklas, simulate
 
 from sklas import PrimeDecoder, Trials
 from sklas._data.montage import TEMPLATE
-
-
-def private_mb():
-    return int(re.search(r"RssAnon:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
-
-
-def watch(job):
-    done, samples = threading.Event(), [private_mb()]
-
-    def sample():
-        while not done.wait(0.002):
-            samples.append(private_mb())
-
-    threading.Thread(target=sample, daemon=True).start()
-    job()
-    done.set()
-    return {"added_mb": max(samples) - samples[0], "peak_mb": max(samples)}
 
 
 def fit(side, n_trials):

@@ -39,6 +39,7 @@ def latency(encoder, shape, repeats):
         live = SlidingDecoder(model, sfreq=sfreq)
         live.push(X[0])
         jobs[name] = partial(decide, live)
+    jobs["predict"] = partial(clf.predict, X[:1])
     if has_peer("braindecode"):
         jobs["braindecode"] = partial(make_peer(encoder, shape, 1, "cpu").fit(X, y).predict, X[:1])
     times = in_turns(jobs, repeats)

@@ -96,7 +96,7 @@ if __name__ == "__main__":
     parser.add_argument("encoders", nargs="*", default=list(PEERS))
     parser.add_argument("--shapes", nargs="+", default=list(SHAPES), help="CHANNELSxTIMES")
     parser.add_argument("--trials", type=int, default=256)
-    parser.add_argument("--epochs", type=int, default=2)
+    parser.add_argument("--epochs", type=int, default=5)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--device", default="cpu")
     args = parser.parse_args()

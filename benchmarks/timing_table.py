@@ -4,19 +4,20 @@
 
 The simulated trials have 14 channels and 333 samples at 222 Hz, a shape that nothing was tuned
 for. Times are in ms for one trial, 48 and 480; a fit is one epoch. ``growth`` is the last over
-the middle one, and 10 is linear.
+the middle one, and 10 is linear. ``mb`` is the peak memory that the call adds to this process.
 """
 
 import subprocess
 import sys
 import tempfile
+import time
 import warnings
 from functools import cache, partial
 from pathlib import Path
 
 import mne
 import numpy as np
-from measure import in_turns, report
+from measure import in_turns, report, watch
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 
@@ -24,8 +25,10 @@ import sklas
 from sklas import adaptation, inspection, preprocessing
 from sklas.datasets import simulate_motor_imagery
 from sklas.nn import ENCODERS
+from sklas.online import DynamicStopping
 
 SIZES = (1, 48, 480)
+INTERFACES = ("array", "Epochs", "Trials", "Pipeline")
 FREQS = {"left hand": 9.0, "right hand": 12.0}
 QUICK = {"max_epochs": 1, "sfreq": 222, "verbose": False}
 WORDS = {"prompts": {k: f"{freq} Hz" for k, freq in FREQS.items()}, "text_encoder": "random"}
@@ -45,26 +48,25 @@ def given_as(interface, n_trials):
 
 def row(name, call, interface, job, sizes=SIZES):
     jobs = {n: partial(job, given_as(interface, n), y[:n]) for n in sizes}
-    first = in_turns(jobs, 1, warm_up=False)
-    # Quick calls are repeated, since their first run also fills caches.
-    times = first | in_turns(
-        {n: jobs[n] for n in sizes if first[n][0] < 0.3 or n < SIZES[2]}, 1, warm_up=False
-    )
-    ms = {f"ms_{n}": 1e3 * times[n][0] if n in times else np.nan for n in SIZES}
-    return (
-        {"name": name, "call": call, "interface": interface}
-        | ms
-        | {"growth": ms["ms_480"] / ms["ms_48"]}
-    )
+    # Measuring memory also fills the caches. Quick calls are then timed several times.
+    start = time.perf_counter()
+    added = {n: watch(job)["added_mb"] for n, job in jobs.items()}
+    times = in_turns(jobs, 3 if time.perf_counter() - start < 1 else 1, warm_up=False)
+    ms = {f"ms_{n}": 1e3 * np.median(times.get(n, np.nan)) for n in SIZES}
+    mb = {f"mb_{n}": np.nan if interface == "command line" else added[n] for n in SIZES[1:]}
+    names = {"name": name, "call": call, "interface": interface}
+    return names | ms | {"growth": ms["ms_480"] / ms["ms_48"]} | mb
 
 
-def fit_and_predict(name, model, interfaces=("Trials",)):
+def through(interface, estimator):
+    if interface == "Pipeline":
+        return make_pipeline(preprocessing.Crop(sfreq=222), clone(estimator))
+    return clone(estimator)
+
+
+def fit_and_predict(name, model, interfaces=INTERFACES):
     for interface in interfaces:
-        each = (
-            make_pipeline(preprocessing.Crop(), clone(model))
-            if interface == "Pipeline"
-            else clone(model)
-        )
+        each = through(interface, model)
         yield row(name, "fit", interface, each.fit, SIZES[1:])
         yield row(name, "predict", interface, lambda X, y, each=each: each.predict(X))
 
@@ -78,15 +80,14 @@ def estimators():
         sklas.FBCCA(FREQS, sfreq=222),
         sklas.TRCA(sfreq=222),
         sklas.TDCA(FREQS, sfreq=222),
+        DynamicStopping(sklas.FBCSPLDA(222), error_rate=0.5, stride=0.5, cv=2),
     ):
-        yield from fit_and_predict(
-            type(model).__name__, model, ("array", "Epochs", "Trials", "Pipeline")
-        )
+        yield from fit_and_predict(type(model).__name__, model)
 
 
 def encoders():
     for name in ENCODERS:
-        yield from fit_and_predict(name, sklas.LaSClassifier(name, **WORDS, **QUICK))
+        yield from fit_and_predict(name, sklas.LaSClassifier(name, **WORDS, **QUICK), ["Trials"])
 
 
 def base():
@@ -95,15 +96,7 @@ def base():
 
 def heads():
     model = base()
-    for name in (
-        "LinearProbe",
-        "LPPlusPlus",
-        "ProLIP",
-        "DualProLIP",
-        "MLPProbe",
-        "FineTune",
-        "SubjectAdapter",
-    ):
+    for name in adaptation.__all__:
         yield from fit_and_predict(name, getattr(adaptation, name)(model))
 
 
@@ -115,21 +108,21 @@ def transformers():
         preprocessing.EuclideanAlignment(),
         preprocessing.UnifyMontage(ch_names=TRIALS.ch_names),
     ):
-        for interface in ("array", "Epochs", "Trials"):
-            step.fit(
-                TRIALS
-                if interface == "Trials"
-                else TRIALS.with_subjects(None).with_layout(dataset=None)
+        for interface in INTERFACES:
+            bare = TRIALS.with_subjects(None).with_layout(dataset=None)
+            each = through(interface, step).fit(
+                bare if interface in ("array", "Epochs") else TRIALS
             )
-            yield row(
-                type(step).__name__, "transform", interface, lambda X, y, s=step: s.transform(X)
-            )
+            name = type(step).__name__
+            yield row(name, "transform", interface, lambda X, y, each=each: each.transform(X))
 
 
 def attributions():
-    model = base()
-    for explain in (inspection.saliency, inspection.integrated_gradients):
-        yield row(explain.__name__, "call", "Trials", lambda X, y, f=explain: f(model, X))
+    for interface in INTERFACES:
+        model = through(interface, base()).fit(TRIALS, y)
+        for explain in (inspection.saliency, inspection.integrated_gradients):
+            job = partial(explain, model)
+            yield row(explain.__name__, "call", interface, lambda X, y, job=job: job(X))
 
 
 def commands():
