@@ -1,9 +1,9 @@
 """One small PrimeDecoder over three datasets: in-domain, fine-tuned and zero-shot.
 
-    python benchmarks/prime_accuracy.py [baselines scratch pretrained aligned] [--seed 0]
+    python benchmarks/prime_accuracy.py [baselines scratch pretrained aligned] [--seeds 3]
 
 The last quarter of each dataset's subjects (of each group, for ADHD) is tested, and is never
-trained or pretrained on. Figures are balanced accuracies.
+trained or pretrained on. Figures are balanced accuracies, for each seed.
 """
 
 import argparse
@@ -100,10 +100,13 @@ if __name__ == "__main__":
     runs = {run.__name__: run for run in (baselines, scratch, pretrained, aligned)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", default=list(runs))
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
     splits = {name: split(name) for name in ("physionet_mi", "eegmat", "adhd")}
     for name in args.runs:
-        found = runs[name](splits, args.seed)
-        rows = [{"run": name, "dataset": d, "figure": f, "value": value} for d, f, value in found]
+        rows = [
+            {"run": name, "seed": seed, "dataset": dataset, "figure": figure, "value": value}
+            for seed in range(args.seeds)
+            for dataset, figure, value in runs[name](splits, seed)
+        ]
         report("prime_accuracy", rows, key="run")
