@@ -6,12 +6,11 @@ import math
 import numpy as np
 import pytest
 import torch
-from sklas.nn.flicker import read_flickers
 
 from sklas import CLSClassifier, LaSClassifier, Trials
 from sklas._signal.harmonics import Lines
+from sklas._text.flicker import read_flicker
 from sklas.datasets import simulate_ssvep
-from sklas.nn import Descriptions
 
 SFREQ = 128
 SEEN = ([8, 9, 10.5, 12, 13], [0, 90, 180, 270, 0])
@@ -34,8 +33,7 @@ def asked(prompts, model=None, **params):
 
 
 def read(*texts):
-    owner = torch.zeros(len(texts), dtype=torch.long)
-    return read_flickers(Descriptions(list(texts), torch.zeros(len(texts), 1), owner, 1), SFREQ)[0]
+    return read_flicker(texts, SFREQ)
 
 
 @pytest.mark.parametrize(
