@@ -88,7 +88,7 @@ class LaSClassifier(WordedDecoder, EncoderDecoder):
     random_state : int, RandomState or None, default=None
         Fixes the result on a CPU.
     verbose : bool or "auto", default="auto"
-        Show a progress bar; ``"auto"`` does so after five seconds.
+        Show a progress bar; ``"auto"`` does so after five seconds, in a terminal or notebook.
 
     Attributes
     ----------

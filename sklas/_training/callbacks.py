@@ -69,7 +69,7 @@ class Checkpoint(Callback):
 
 
 class Progress(Callback):
-    """A bar over epochs. With ``verbose="auto"`` it appears once a fit has taken five seconds."""
+    """A bar over epochs. With ``verbose="auto"`` it appears after five seconds, never in logs."""
 
     def __init__(self, title: str, verbose: bool | int | str) -> None:
         self.title, self.verbose = title, verbose
@@ -82,7 +82,7 @@ class Progress(Callback):
             initial=len(net.history),
             unit="epoch",
             leave=False,
-            disable=not self.verbose,
+            disable=None if self.verbose == "auto" else not self.verbose,
             delay=5 if self.verbose == "auto" else 0,
         )
 

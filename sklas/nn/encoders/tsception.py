@@ -11,10 +11,11 @@ from torch.nn import functional as F
 
 from sklas._data.block import Layout
 from sklas._data.channels import electrode
+from sklas.nn.convolution import as_maps
 from sklas.nn.encoders.base import Encoder
 from sklas.nn.layers import AveragePool, Dropout
 
-_POOL, _SLOPE, _PIECE = 8, 0.01, 4096
+_POOL, _SLOPE, _PIECE = 8, 0.01, 2**16
 
 
 class TSception(Encoder):
@@ -56,22 +57,26 @@ class TSception(Encoder):
 
     def run_front(self, x: Tensor, **context: Tensor) -> Tensor:
         """Return (batch, n_spatial, 3, steps): the whole head and each hemisphere."""
-        signals = x.transpose(0, 1).flatten(0, 1)
-        convs: Any = self.temporal
-        keep = torch.is_grad_enabled()
-        maps = torch.cat(
-            [_RectifiedPool.apply(signals, c.weight[:, 0], c.bias, keep) for c in convs], 2
-        )
-        maps = self.temporal_norm(maps[None]).view(len(maps) * x.shape[1], -1)
+        n_at_once = max(1, _PIECE // x[0].numel()) if x.device.type == "cpu" else len(x)
+        maps = torch.cat([self._pooled(piece) for piece in x.split(n_at_once)])
+        maps = self.temporal_norm(maps.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
         # The three spatial filters run as one, with zeros on the electrodes that each ignores.
         whole, half = self.whole_head, self.hemisphere
         weights = [whole.weight] + [
             torch.zeros_like(whole.weight).index_copy(2, side, half.weight) for side in self.sides
         ]
         biases: Any = [whole.bias, half.bias, half.bias]
-        rows = torch.addmm(torch.cat(biases)[:, None], torch.cat(weights).flatten(1), maps)
-        rows = rows.view(3, len(whole.weight), len(x), -1).permute(2, 1, 0, 3)
+        mixing = torch.cat(weights).transpose(1, 2).flatten(1)
+        rows = F.linear(maps.flatten(2), mixing, torch.cat(biases))
+        rows = rows.unflatten(2, (3, -1)).permute(0, 3, 2, 1)
         return rows.contiguous(memory_format=torch.channels_last)
+
+    def _pooled(self, x: Tensor) -> Tensor:
+        """Map (batch, channels, times) to (batch, steps of all scales, channels, maps)."""
+        convs: Any = self.temporal
+        signals, keep = x.flatten(0, 1), torch.is_grad_enabled()
+        scales = (_RectifiedPool.apply(signals, c.weight, c.bias, keep) for c in convs)
+        return torch.cat([maps.unflatten(0, x.shape[:2]).transpose(1, 2) for maps in scales], 1)
 
     def class_layers(self, n_classes: int) -> tuple[nn.Module, int]:
         """Return a hidden layer of 32 units."""
@@ -79,7 +84,7 @@ class TSception(Encoder):
 
 
 class _RectifiedPool(torch.autograd.Function):
-    """Convolution, leaky ReLU and pooling of (signals, times), giving (maps, signals, steps).
+    """Convolution, leaky ReLU and pooling of (signals, times), giving (signals, steps, maps).
 
     The unpooled maps are 15 times the input, so they exist only a cache-sized piece at a time,
     and the backward pass keeps just their signs.
@@ -87,48 +92,29 @@ class _RectifiedPool(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, kernels: Tensor, bias: Tensor, keep_signs: bool) -> Tensor:
-        # Dividing by the pool's size first turns its mean into a sum.
-        banded, bias = _banded(kernels) / _POOL, bias.repeat(_POOL)[:, None] / _POOL
-        pooled, ctx.signs = [], []
-        for spans in _pieces(x, banded.shape[1]):
-            maps = F.leaky_relu_(torch.mm(banded, spans.flatten(0, 1).T).add_(bias), _SLOPE)
-            pooled.append(maps.view(_POOL, len(kernels), len(spans), -1).sum(0))
-            if keep_signs:
-                ctx.signs.append(maps.sign_().to(torch.int8))
-        ctx.save_for_backward(x, kernels)
-        return torch.cat(pooled, 1)
+        ctx.unread = (x.shape[1] - kernels.shape[2] + 1) % _POOL
+        x, kernels = _as_one_map(x[:, : x.shape[1] - ctx.unread]), _as_one_map(kernels[:, 0])
+        maps = F.leaky_relu_(F.conv2d(x, kernels, bias), _SLOPE)
+        pooled = F.avg_pool2d(maps, (1, _POOL))[:, :, 0].mT
+        if keep_signs:
+            ctx.save_for_backward(x, kernels, maps[:, :, 0].mT.sign_().to(torch.int8))
+        return pooled
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
-        x, kernels = ctx.saved_tensors
-        banded = _banded(kernels)
-        pieces = _pieces(x, banded.shape[1])
-        grad_banded, grad_bias, grad_spans = torch.zeros_like(banded), 0, []
-        for spans, above, signs in zip(
-            pieces, grad.split(len(pieces[0]), 1), ctx.signs, strict=True
-        ):
-            slopes = signs.to(x.dtype).clamp_(min=_SLOPE)
-            slopes.view(_POOL, len(kernels), -1).mul_(above.flatten(1) / _POOL)
-            grad_banded.addmm_(slopes, spans.flatten(0, 1))
-            grad_bias = grad_bias + slopes.sum(1).view(_POOL, -1).sum(0)
-            if ctx.needs_input_grad[0]:
-                grad_spans.append((slopes.T @ banded).view(spans.shape))
-        grad_x = None
-        if grad_spans:
-            fold = torch.ops.aten.unfold_backward
-            grad_x = fold(torch.cat(grad_spans), x.shape, 1, banded.shape[1], _POOL)
-        shifts = grad_banded.unflatten(0, (_POOL, -1)).unfold(2, kernels.shape[1], 1)
-        return grad_x, shifts.diagonal(dim1=0, dim2=2).sum(-1), grad_bias, None  # type: ignore[return-value]
+        x, kernels, signs = ctx.saved_tensors
+        slopes = signs.to(grad.dtype).clamp_(min=_SLOPE)
+        slopes.unflatten(1, (-1, _POOL)).mul_(grad[:, :, None] / _POOL)
+        above, grad_x = as_maps(slopes.mT), None
+        if ctx.needs_input_grad[0]:
+            grad_x = F.pad(F.conv_transpose2d(above, kernels)[:, 0, 0], (0, ctx.unread))
+        grad_kernels = nn.grad.conv2d_weight(x, kernels.shape, above)[:, :, 0]
+        return grad_x, grad_kernels, slopes.sum(0).sum(0), None
 
 
-def _banded(kernels: Tensor) -> Tensor:
-    """Return the matrix that gives all maps at the samples of one pool, from their input span."""
-    return torch.cat([F.pad(kernels, (shift, _POOL - 1 - shift)) for shift in range(_POOL)])
-
-
-def _pieces(x: Tensor, span: int) -> tuple[Tensor, ...]:
-    spans = x.unfold(1, span, _POOL)
-    return spans.split(max(1, _PIECE // spans.shape[1]) if x.device.type == "cpu" else len(x))
+def _as_one_map(x: Tensor) -> Tensor:
+    # `contiguous` would leave the stride of a single map, by which torch picks its fast kernel.
+    return x[:, None, None].clone(memory_format=torch.channels_last)
 
 
 def _hemispheres(layout: Layout) -> tuple[list[int], list[int]]:
