@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import math
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -45,7 +46,9 @@ def make_parser() -> argparse.ArgumentParser:
     _add_trials(evaluate)
     _add_model(evaluate)
     testing = evaluate.add_argument_group("testing")
-    testing.add_argument("--folds", type=_count, default=5, metavar="N", help="at most (5)")
+    testing.add_argument(
+        "--folds", type=partial(_count, least=2), default=5, metavar="N", help="at most (5)"
+    )
     testing.add_argument("--jobs", type=_count, default=1, metavar="N", help="processes (1)")
     testing.add_argument(
         "--no-controls", action="store_true", help="skip random prototypes and the eye baseline"
@@ -146,7 +149,9 @@ def _add_model(parser: argparse.ArgumentParser) -> None:
         "--text-encoder", metavar="NAME", help="a model's name or folder, or random (MPNet)"
     )
     group.add_argument("--epochs", type=_count, metavar="N", help="by default set by the data")
-    group.add_argument("--seed", type=int, default=0, metavar="N", help="for training (0)")
+    group.add_argument(
+        "--seed", type=partial(_count, least=0), default=0, metavar="N", help="for training (0)"
+    )
     group.add_argument("--device", default="auto", help="auto, cpu or cuda")
 
 
@@ -159,7 +164,7 @@ def _number(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number such as 0.5")
 
 
-def _count(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
+def _count(text: str, least: int = 1) -> int:
+    if not text.isdecimal() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
     return int(text)

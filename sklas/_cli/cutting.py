@@ -15,6 +15,9 @@ from sklas._cli.preparation import Preparation, describe
 from sklas._cli.recording import Recording, reading
 from sklas._data.trials import Trials
 
+# How EEGLAB and BrainVision mark the place where a recording was cut or paused.
+_BREAKS = ("boundary", "New Segment")
+
 
 def cut_trials(
     recordings: list[Recording], preparation: Preparation
@@ -29,7 +32,7 @@ def cut_trials(
     """
     parts, tables = [], []
     for recording in recordings:
-        events = recording.events[recording.events["event"].isin(preparation.labels)]
+        events = _trial_events(recording, preparation)
         if events.empty:
             say(f"{recording.name}: skipped, as it has none of the events.")
             continue
@@ -38,7 +41,7 @@ def cut_trials(
         if n_lost := len(events) - len(kept):
             say(
                 f"{recording.name}: {n_lost} of {len(events)} trials left out, as they pass an end "
-                "of the recording or overlap a span marked bad."
+                "of the recording, a break in it or a span marked bad."
             )
         parts.append(trials.with_subjects(recording.subject or recording.name))
         tables.append(kept.assign(file=recording.name, subject=recording.subject or ""))
@@ -48,9 +51,6 @@ def cut_trials(
             "Run sklas evaluate on the files alone to list their events."
         )
     X, index = Trials.concat(parts), pd.concat(tables, ignore_index=True)
-    index["label"] = index["event"].map(preparation.labels)
-    if preparation.align:
-        X = _aligned(X, index["label"])
     return X, index[["file", "subject", "onset", "event", "label"]]
 
 
@@ -64,7 +64,7 @@ def refuse_copies(X: Trials, index: pd.DataFrame) -> None:
             raise ValueError(f"{name}: this holds the same signal as {earlier}. Leave one out.")
 
 
-def _aligned(X: Trials, labels: pd.Series) -> Trials:
+def aligned(X: Trials, labels: pd.Series) -> Trials:
     """Align each subject. Trials cut at an event without a class have the label ``""``."""
     for subject, own in labels.groupby(X.groups):
         if own.nunique() == 1 and own.iloc[0]:
@@ -73,6 +73,14 @@ def _aligned(X: Trials, labels: pd.Series) -> Trials:
                 "recordings that hold the others too, or fit without it."
             )
     return sklas.preprocessing.EuclideanAlignment().transform(X)
+
+
+def _trial_events(recording: Recording, preparation: Preparation) -> pd.DataFrame:
+    """Return the events with ``label`` and ``sample``. Of one class on one sample, one is kept."""
+    labels = pd.DataFrame(preparation.labels.items(), columns=["event", "label"])
+    events = labels.merge(recording.events)
+    events["sample"] = np.round(events["onset"] * preparation.sfreq).astype(int)
+    return events.drop_duplicates(["label", "sample"]).sort_values("onset", kind="stable")
 
 
 def _cut(
@@ -85,9 +93,8 @@ def _cut(
             f"trials from {span} do not fit in its {recording.raw.duration:g} s. Times are in "
             "seconds: check --tmin and --tmax."
         )
-    events = events.drop_duplicates(["event", "onset"])
     raw = _filtered(recording, preparation)
-    samples = raw.first_samp + np.round(events["onset"].to_numpy() * sfreq).astype(int)
+    samples = raw.first_samp + events["sample"].to_numpy()
     if (together := pd.Series(samples).duplicated(keep=False).to_numpy()).any():
         clash = events[together][:2]
         raise ValueError(
@@ -138,6 +145,10 @@ def _filtered(recording: Recording, preparation: Preparation) -> Any:
             f"the channel {names[finite.argmin()]} holds NaN or infinity. Repair it, or leave it "
             "out with --channels."
         )
+    notes = raw.annotations
+    for onset in notes.onset[[text.startswith(_BREAKS) for text in notes.description]]:
+        # By these names MNE filters each side alone, and drops a trial that spans the break.
+        notes.append([onset] * 2, [0] * 2, ["BAD boundary", "EDGE boundary"])
     if any(preparation.band):
         raw.filter(*preparation.band, picks="all", method="iir", verbose="error")
     if rate != preparation.sfreq:

@@ -11,7 +11,7 @@ import pandas as pd
 from sklas import load
 from sklas._cli.classes import read_classes, tidy
 from sklas._cli.console import say
-from sklas._cli.cutting import cut_trials
+from sklas._cli.cutting import aligned, cut_trials
 from sklas._cli.output import as_csv, check_writable
 from sklas._cli.preparation import Preparation, require_events
 from sklas._cli.sources import open_recordings
@@ -42,8 +42,10 @@ def run(options: Namespace) -> None:
         wanted = {event: labels.get(event, "") for event in map(tidy, options.events)}
         require_events(recordings, wanted)
     # Alignment must see every class, even if only some are asked for.
-    cut_at = labels if preparation.align and wanted.keys() <= labels.keys() else wanted
+    cut_at = wanted | labels if preparation.align and wanted.keys() <= labels.keys() else wanted
     X, index = cut_trials(recordings, replace(preparation, labels=cut_at))
+    if preparation.align:
+        X = aligned(X, index["label"])
     is_wanted = index["event"].isin(wanted).to_numpy()
     X, index = X[is_wanted], index[is_wanted].reset_index(drop=True)
     names, probabilities = model.classes_, model.predict_proba(X)

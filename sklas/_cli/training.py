@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from sklas._cli.classes import Classes, read_classes
 from sklas._cli.console import say
-from sklas._cli.cutting import cut_trials, refuse_copies
+from sklas._cli.cutting import aligned, cut_trials, refuse_copies
 from sklas._cli.output import check_writable, print_table
 from sklas._cli.preparation import Preparation, describe, plan
 from sklas._cli.recording import Recording
@@ -68,11 +68,13 @@ def load_problem(options: Namespace, outputs: list[Path]) -> Problem | None:
         check_writable(path, [options.class_table, *(each.name for each in recordings)])
     frequencies = _flicker_frequencies(classes, options.encoder)
     preparation = plan(recordings, classes, options, _FLICKER_BAND if frequencies else _BAND)
+    decoder = _decoder(classes, options, "harmonic" if frequencies else "eegnet")
     X, index = cut_trials(recordings, preparation)
     refuse_copies(X, index)
+    if preparation.align:
+        X = aligned(X, index["label"])
     if empty := sorted(set(classes.prompts) - set(index["label"])):
         raise ValueError(f"{describe(recordings)}: no trial of {empty} is left. Lower --tmax.")
-    decoder = _decoder(classes, options, "harmonic" if frequencies else "eegnet")
     problem = Problem(X, index, classes, preparation, frequencies, decoder)
     say(str(problem))
     return problem
@@ -109,6 +111,8 @@ def _flicker_frequencies(classes: Classes, encoder: str | None) -> dict[str, flo
 
 def _decoder(classes: Classes, options: Namespace, usual_encoder: str) -> Any:
     from sklas import LaSClassifier
+    from sklas._training.runtime import resolve_device
+    from sklas.nn.encoders import encoder_class
 
     decoder = LaSClassifier(
         options.encoder or usual_encoder,
@@ -120,4 +124,7 @@ def _decoder(classes: Classes, options: Namespace, usual_encoder: str) -> Any:
     )
     if options.text_encoder:
         decoder.text_encoder = options.text_encoder
+    # A mistyped name should not wait for every file to be cut.
+    encoder_class(decoder.encoder)
+    resolve_device(options.device)
     return decoder

@@ -69,6 +69,27 @@ def test_trials_in_bad_spans_are_dropped_with_their_labels(read, lab, tmp_path, 
     assert "1 of 12 trials left out" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(("mark", "suffix"), [("boundary", ".set"), ("New Segment/", ".fif")])
+def test_nothing_crosses_a_break_in_the_recording(read, lab, tmp_path, mark, suffix):
+    raw = lab.raw(0)
+    raw.annotations.append(7.5, 0, mark)
+    expected = read(lab.write(raw, tmp_path / f"a{suffix}"))
+    raw[:, 750:] = raw.get_data()[:, 750:] + 1e-2
+    found = read(lab.write(raw, tmp_path / f"b{suffix}"))
+    assert found.index["onset"][2:4].tolist() == [5, 9]
+    np.testing.assert_allclose(found.X, expected.X, atol=1e-7)
+
+
+def test_two_names_for_one_event_make_one_trial(read, lab, tmp_path, capsys):
+    raw = lab.raw(0)
+    raw.annotations.append(1.0, 1.0, "769")
+    table = tmp_path / "classes.csv"
+    table.write_text("event,label,description\nT1,l,left\n769,l,left\nT2,r,right\n")
+    problem = read(lab.write(raw, tmp_path / "a.fif"), classes=["--classes", str(table)])
+    assert problem.y.tolist() == ["l", "r"] * 6
+    assert "left out" not in capsys.readouterr().err
+
+
 def test_a_folder_of_fif_parts_and_side_files_is_one_recording(read, lab, tmp_path):
     lab.raw(0, sfreq=1000).save(tmp_path / "a_raw.fif", split_size="1.4MB", verbose="error")
     mne.write_events(tmp_path / "a-eve.fif", np.array([[1, 0, 1]]))

@@ -66,6 +66,8 @@ def test_a_file_that_is_no_recording_is_refused(sklas, lab, name, data, cause):
         (["--subjects", "4"], ["no recording belongs to ['4']"]),
         (["--subject-pattern", "("], ["not a regular expression"]),
         (["--subject-pattern", "nobody"], ["sub-01", "finds no subject"]),
+        (["--encoder", "eegnett"], ["eegnett", "tangent"]),
+        (["--device", "gpu"], ["gpu", "cuda"]),
         (["missing.edf"], ["missing.edf", "no such file"]),
     ],
 )
@@ -100,3 +102,9 @@ def test_help_loads_no_numerical_library():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "evaluate" in result.stdout
     assert "numpy" not in result.stderr
+
+
+def test_alignment_does_not_hide_a_copy(sklas, lab, folder):
+    shutil.copy(folder / "sub-02_run-1.edf", "sub-03_run-2.edf")
+    result = sklas("evaluate", folder, "sub-03_run-2.edf", "--align", *lab.classes)
+    assert_refused(result, "sub-03_run-2.edf", "same signal", "sub-02")
