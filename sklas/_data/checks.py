@@ -90,6 +90,14 @@ def with_names(trials: Trials, ch_names: Sequence[str] | None) -> Trials:
     return trials.map(lambda part: part if part.ch_names else part.with_layout(ch_names=names))
 
 
+def named_like(part: Trials, source: Layout) -> Trials:
+    """Give trials of one layout the channels of `source`, if they have as many and name none."""
+    is_bare = part.layout.ch_names is None and part.layout.positions is None
+    if is_bare and part.layout.n_channels == source.n_channels:
+        return part.with_layout(ch_names=source.ch_names, positions=source.positions)
+    return part
+
+
 def cut_continuous(X: Any, duration: float) -> Any:
     """Cut any ``mne.io.Raw`` in `X` into trials of `duration` seconds, as a subject of its own."""
     parts = list(X) if isinstance(X, list | tuple) else [X]

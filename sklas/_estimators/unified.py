@@ -15,7 +15,7 @@ from torch import Tensor
 
 from sklas._data.block import Layout
 from sklas._data.channels import electrode
-from sklas._data.checks import as_trials, chunks, with_names
+from sklas._data.checks import as_trials, chunks, named_like, with_names
 from sklas._data.montage import TEMPLATE, TEMPLATE_SFREQ, unification_matrix, used_channels
 from sklas._data.trials import Trials
 from sklas._estimators.network import NetworkDecoder
@@ -63,9 +63,7 @@ class UnifiedDecoder(NetworkDecoder):
             return trials
 
         def like_source(part: Trials) -> Trials:
-            is_bare = part.layout.ch_names is None and part.layout.positions is None
-            if is_bare and part.layout.n_channels == source.n_channels:
-                part = part.with_layout(ch_names=source.ch_names, positions=source.positions)
+            part = named_like(part, source)
             # Epochs and streams name no dataset. With the same electrodes, it is the one known.
             is_unnamed = part.dataset is None and source.dataset is not None
             if is_unnamed and _electrodes_used(part.layout) == _electrodes_used(source):
@@ -78,8 +76,7 @@ class UnifiedDecoder(NetworkDecoder):
         """Set the window from the trials, and return them as the model reads them."""
         if self.window is not None and self.window > LONGEST_WINDOW:
             raise ValueError(f"window can be at most {LONGEST_WINDOW:g} s, got {self.window!r}.")
-        alike = {(layout.ch_names, layout.sfreq, layout.dataset) for layout in trials.layouts}
-        self.source_layout_ = trials.layouts[0] if len(alike) == 1 else None
+        self.source_layout_ = None
         self._note_layouts(trials)
         starts = {layout.tmin for layout in trials.layouts}
         tmin = starts.pop() if len(starts) == 1 else 0.0
@@ -91,6 +88,8 @@ class UnifiedDecoder(NetworkDecoder):
         return trials
 
     def _note_layouts(self, trials: Trials) -> None:
+        if len({(each.ch_names, each.sfreq, each.dataset) for each in trials.layouts}) == 1:
+            self.source_layout_ = trials.layouts[0]
         firsts = {layout.dataset: layout for layout in reversed(trials.layouts)}
         self.dataset_layouts_ = {**self.dataset_layouts_, **firsts}
 

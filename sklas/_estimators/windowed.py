@@ -130,8 +130,19 @@ class WindowedDecoder(Decoder):
         assert total is not None
         return total.numpy() / counts, counts
 
+    def _require_length(self, n_times: int) -> None:
+        encoder, layout = self.module_.encoder, self.layout_
+        needed = encoder.min_times if encoder.any_length else layout.n_times
+        if n_times < needed:
+            raise ValueError(
+                f"The model needs at least {layout.duration(needed)} of each trial, got "
+                f"{layout.duration(n_times)}. Give longer trials or a later decision_time, "
+                "or fit with a shorter window."
+            )
+
     def _windows(self, trials: Trials) -> Iterator[Windows]:
-        encoder, layout, device = self._ready_module().encoder, self.layout_, self._device
+        self._ready_module()
+        layout, device = self.layout_, self._device
         columns = {name: values.to(device) for name, values in self._context(trials).items()}
         budget = min(_BATCH_SAMPLES, _BATCH_TIMES * layout.n_channels)
         budget *= 1 if device.type == "cpu" else 16
@@ -139,13 +150,7 @@ class WindowedDecoder(Decoder):
         growth = _values_per_second(layout) / min(map(_values_per_second, trials.layouts))
         for positions, part in chunks(trials, round(budget / growth)):
             x = self._read(part)
-            needed = encoder.min_times if encoder.any_length else layout.n_times
-            if x.shape[2] < needed:
-                raise ValueError(
-                    f"The model needs at least {layout.duration(needed)} of each trial, got "
-                    f"{layout.duration(x.shape[2])}. Give longer trials or a later decision_time, "
-                    "or fit with a shorter window."
-                )
+            self._require_length(x.shape[2])
             length = min(x.shape[2], layout.n_times)
             if length == x.shape[2]:
                 yield positions, x, {name: values[positions] for name, values in columns.items()}

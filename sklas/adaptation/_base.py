@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from sklas._data.block import Layout
+from sklas._data.checks import as_trials, named_like
 from sklas._data.labels import are_codes, code_names, sorted_labels
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder
@@ -35,6 +37,9 @@ class Head(Decoder):
         If the labels were scikit-learn's codes, the model's class that each stands for.
     added_ : list
         Calibrated labels that PRIME did not know in their dataset, and that now compete there.
+    source_layout_ : Layout or None
+        If all calibration trials were alike, their layout, which bare arrays are then taken to
+        have.
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -50,6 +55,7 @@ class Head(Decoder):
     sfreq = None
     model_: Any
     added_: Sequence[Any] = ()
+    source_layout_: Layout | None = None
 
     @property
     def classes_(self) -> NDArray[Any]:
@@ -77,9 +83,14 @@ class Head(Decoder):
         return self.model_.unifies_montages
 
     def input_layout(self, like: Trials | None = None) -> Layout | None:
-        """Return the layout of the model's trials, or for PRIME of the calibration trials."""
+        """Return the layout that the model reads, in calibration's order and from its start."""
         check_is_fitted(self)
-        return self.model_.input_layout(like)
+        layout, source = self.model_.input_layout(like), self.source_layout_
+        if source is None or self.unifies_montages:
+            return layout
+        if source.ch_names and source.n_channels == layout.n_channels:
+            layout = replace(layout, ch_names=source.ch_names, positions=source.positions)
+        return replace(layout, tmin=source.tmin)
 
     def transform(self, X: Any) -> NDArray[np.float64]:
         """Return the embeddings of ``model_``, of shape (n_trials, width)."""
@@ -113,6 +124,8 @@ class Head(Decoder):
     def _as_trials(self, X: Any, subjects: Any = None) -> Trials:
         if "model_" not in vars(self):
             self.model_ = self._fitted_model()._view()
+        if source := self.source_layout_:
+            X = as_trials(X, like=source).map(lambda part: named_like(part, source))
         return self.model_._as_trials(X, subjects)
 
     def _fitted_model(self) -> NetworkDecoder:
@@ -130,6 +143,9 @@ class Head(Decoder):
     def _fit(self, trials: Trials, y: NDArray[np.intp]) -> None:
         if self.unifies_montages:
             self.model_._note_layouts(trials)
+        kinds = {replace(each, n_times=1, dataset=None) for each in trials.layouts}
+        if len(kinds) == 1 and trials.layouts[0].n_times > 1:
+            self.source_layout_ = trials.layouts[0]
         model, labels = self._model(), self.seen_classes_.tolist()
         self.layout_, self.code_names_ = model.layout_, {}
         if self._keeps_candidates and are_codes(labels):

@@ -1,7 +1,7 @@
 """The learners that ``SubjectAdapter`` blends.
 
 Each turns windows into features once. ``fit`` returns a state of plain tensors, so that a fold of
-cross-validation is cheap and a saved adapter holds no recordings.
+cross-validation is cheap and a saved adapter holds no single trial.
 """
 
 from __future__ import annotations

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,10 @@ class SubjectAdapter(Head):
             embeddings = module.embed(encoded) if learns_classes else x[:, 0, :0]
             logits = module.score(encoded, candidates)
             parts.append((x, context["onset"], torch.from_numpy(rows), logits, embeddings))
-        x, onset, trial, logits, embeddings = map(_joined, zip(*parts, strict=True))
+        windows, *others = zip(*parts, strict=True)
+        length = min(each.shape[2] for each in windows)
+        x = _joined(each[..., :length] for each in windows)
+        onset, trial, logits, embeddings = map(_joined, others)
         n_samples = trials.per_trial(lambda layout: layout.n_times).sum()
         independence = min(1.0, n_samples / (len(x) * x.shape[2]))
         data = Calibration(x, onset, torch.from_numpy(y)[trial], trial, independence)
@@ -200,5 +203,5 @@ class SubjectAdapter(Head):
         return scores[:, [everyone.index(name) for name in names]]
 
 
-def _joined(parts: tuple[Tensor, ...]) -> Tensor:
+def _joined(parts: Iterable[Tensor]) -> Tensor:
     return torch.cat([part.cpu() for part in parts])

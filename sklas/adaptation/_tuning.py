@@ -178,7 +178,11 @@ class FineTune(Head):
             norm.requires_grad_(False)
         columns = model._context(trials) | {"y": torch.from_numpy(y)}
         examples = Examples(trials, model._read, columns)
-        batches = Batches(examples, np.arange(len(y)), model._sampling(), _BATCH_SIZE)
+        lengths = [model._read(part[0]).shape[2] for _, part in trials.by_layout()]
+        model._require_length(min(lengths))
+        # PRIME masks what a trial lacks. Other networks need windows that fit in every trial.
+        sampling = model._sampling().at_most((max if self.unifies_montages else min)(lengths))
+        batches = Batches(examples, np.arange(len(y)), sampling, _BATCH_SIZE)
         run = Run(
             epochs=self.max_epochs or max(12, round(_STEPS / len(batches))),
             learning_rate=self.learning_rate or module.encoder.recipe.learning_rate / 2,

@@ -38,8 +38,8 @@ class StreamBuffer:
     ----------
     first, count : int
         The oldest sample held, and the number received.
-    origin, now : float
-        The times of the first and the latest sample received, in seconds.
+    chunk_start, now : float
+        The times of the latest chunk's first sample and of the latest sample, in seconds.
     """
 
     def __init__(
@@ -51,7 +51,7 @@ class StreamBuffer:
         max_jitter: float,
     ) -> None:
         self.first = self.count = 0
-        self.origin = self.now = -np.inf
+        self.chunk_start = self.now = -np.inf
         self._period, self._history, self._max_jitter = 1 / sfreq, history, max_jitter
         self._sections = sections
         self._state: NDArray[np.float64] | None = None
@@ -67,6 +67,7 @@ class StreamBuffer:
         """Take in a chunk of shape (n_channels, n_times), pausing after each unbroken piece."""
         size = chunk.shape[1]
         times = self._times_of(size, timestamps)
+        self.chunk_start = float(times[0])
         power = np.einsum("ct,ct->t", chunk, chunk)
         is_finite = np.isfinite(power)
         edges = {*range(0, size, _PIECE), size}
@@ -116,7 +117,6 @@ class StreamBuffer:
     def _times_of(self, size: int, timestamps: NDArray[np.float64] | None) -> NDArray[Any]:
         if self._is_stamped is None:
             self._is_stamped = timestamps is not None
-            self.origin = 0.0 if timestamps is None else float(timestamps[0])
         if self._is_stamped != (timestamps is not None):
             raise ValueError("Some chunks came with timestamps and some without. Give all or none.")
         if timestamps is None:

@@ -38,7 +38,7 @@ class CuedDecoder(LiveDecoder):
         the stream has the model's channels in the model's order.
     min_time, max_time, stride : float, optional
         Seconds of signal at the first look and the last, and between looks. By default the least
-        that the estimator accepts, the length that it was fitted to read, and 0.1.
+        that the estimator accepts; its ``decision_time``, or else one of its windows; and 0.1.
         :class:`DynamicStopping` brings its own.
     tmin : float, optional
         Seconds from the stimulus to a trial's first sample. By default as in ``fit``, which is 0
@@ -119,15 +119,15 @@ class CuedDecoder(LiveDecoder):
         candidates : list, optional
             The labels that compete in this trial; by default the estimator's own.
         """
-        if onset is not None:
-            onset = _finite_time(onset, "onset")
-        elif self._buffer.count:
-            onset = self._buffer.now + 1 / self._model.sfreq
+        onset = math.inf if onset is None else _finite_time(onset, "onset")
         contest = self._usual if candidates is None else self._model.contest(candidates)
         threshold = self._stopping and self._stopping.with_candidates(contest.classes).threshold_
-        self._trials.append(_Trial(onset, contest, threshold))
+        self._trials.append(_Trial(onset, self._buffer.count, contest, threshold))
 
     def _due(self) -> Iterator[Decision]:
+        for trial in self._trials:
+            if trial.onset == math.inf and trial.announced_at < self._buffer.count:
+                trial.onset = self._buffer.chunk_start
         while self._trials and (decision := self._look(self._trials[0])):
             if decision.is_final:
                 self._trials.popleft()
@@ -136,8 +136,8 @@ class CuedDecoder(LiveDecoder):
     def _look(self, trial: _Trial) -> Decision | None:
         """Return the trial's next decision, or None if that needs more samples."""
         buffer, sfreq = self._buffer, self._model.sfreq
-        onset = self._onset(trial)
-        following = self._onset(self._trials[1]) if len(self._trials) > 1 else math.inf
+        onset = trial.onset
+        following = self._trials[1].onset if len(self._trials) > 1 else math.inf
         deadline = following - 0.5 / sfreq
         classes, score = trial.contest
         read = self._lengths[trial.n_looks - 1] if trial.n_looks else 0
@@ -161,15 +161,13 @@ class CuedDecoder(LiveDecoder):
         is_final = bool(chooses or is_last)
         return Decision(label, probabilities, classes, time, length / sfreq, is_final, onset)
 
-    def _onset(self, trial: _Trial) -> float:
-        return self._buffer.origin if trial.onset is None else trial.onset
-
 
 @dataclass
 class _Trial:
-    """An open trial. Its onset is None if it came before the stream's first sample."""
+    """An open trial. If no onset was given, it is infinite until the next sample has come."""
 
-    onset: float | None
+    onset: float
+    announced_at: int
     contest: Contest
     threshold: float | None
     start: int | None = None

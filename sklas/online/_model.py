@@ -49,13 +49,15 @@ class StreamModel:
         self.chain, self.sections = _split(chain, source)
         self._layout = chain.decoder_layout(source)
         self._crops = [step for step in chain.steps if isinstance(step, Crop)]
+        given = self._layout if self._layout and chain.is_native else chain.input_layout(source)
+        starts = [crop.tmin for crop in self._crops if crop.tmin is not None]
+        self.tmin = max(starts, default=given.tmin if given else 0.0)
         if self._layout and chain.is_native:
-            self.tmin = self._layout.tmin
+            # Cropping rounds to a sample, and a time-locked model counts from that one.
+            is_rounded = abs(self._layout.tmin - self.tmin) < 1 / self.sfreq
+            self.tmin = self._layout.tmin if is_rounded else self.tmin
         else:
-            # A step from another library drops the times and the rate, so the earlier ones tell.
-            given = chain.input_layout(source)
-            starts = [crop.tmin for crop in self._crops if crop.tmin is not None]
-            self.tmin = max(starts, default=given.tmin if given else 0.0)
+            # A step from another library drops the rate, so the decoder cannot check it.
             resamples = any(isinstance(step, Resample | UnifyMontage) for step in chain.steps)
             if given and given.sfreq and not resamples:
                 at_rate(source, given.sfreq, "the model's ")
@@ -73,10 +75,9 @@ class StreamModel:
                 f"{name}={given!r} s is longer than the estimator's decision_time={limit!r} s, so "
                 "the newest samples would go unread. Raise that, or remove it."
             )
-        if seconds := given or limit:
+        spans = [crop.tmax - self.tmin for crop in self._crops if crop.tmax is not None]
+        if seconds := given or min(filter(None, [limit, *spans]), default=None):
             return seconds
-        if ends := [crop.tmax for crop in self._crops if crop.tmax is not None]:
-            return min(ends) - self.tmin
         if layout is None:
             raise ValueError(f"This estimator does not know its trials' length. Pass {name}=.")
         return layout.n_times / (layout.sfreq or self.sfreq)

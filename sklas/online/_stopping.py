@@ -17,6 +17,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from sklas._constraints import POSITIVE, TWO_OR_MORE
 from sklas._data.checks import as_trials
+from sklas._data.labels import are_codes
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder
 from sklas.online._chain import Chain
@@ -200,9 +201,12 @@ class DynamicStopping(Decoder):
         chain = Chain.of(self.estimator_)
         self.seen_classes_ = chain.decoder.classes_
         if unknown := sorted(set(labels.tolist()) - set(self.seen_classes_.tolist())):
+            advice = "Leave out their trials."
+            if are_codes(unknown):
+                advice = "If cross_val_predict made these codes, ask it for labels instead."
             raise ValueError(
                 f"The labels {unknown} are not among the estimator's candidates, "
-                f"{self.seen_classes_.tolist()}. Leave out their trials."
+                f"{self.seen_classes_.tolist()}. {advice}"
             )
         self.look_times_ = self._look_times(chain, trials, duration)
 

@@ -139,3 +139,21 @@ def test_codes_are_refused_when_the_models_prompts_are_not_sorted():
     )
     with pytest.raises(ValueError, match="in sorted order"):
         SubjectAdapter(unsorted).fit(user(3)[0], [0, 1, 2])
+
+
+@pytest.mark.parametrize("head", HEADS)
+def test_calibration_trials_shorter_than_a_fixed_window_are_refused(head):
+    X, y = user(6)
+    with pytest.raises(ValueError, match="needs at least"):
+        make(head, model("LaSClassifier")).fit(X[..., :100], y)
+
+
+@pytest.mark.parametrize("n_short", [6, 12])
+@pytest.mark.parametrize("head", [FineTune, SubjectAdapter])
+@pytest.mark.parametrize("kind", ["LaSClassifier-harmonic", "PrimeDecoder"])
+def test_short_calibration_trials_serve_a_model_that_reads_any_length(kind, head, n_short):
+    X, y = user(12, seed=1)
+    mixed = sklas.Trials.concat(X[i, :, : 100 if i < n_short else None] for i in range(12))
+    adapted = make(head, model(kind))
+    adapted.set_params(**{"max_epochs": 2} if head is FineTune else {}).fit(mixed, y)
+    assert adapted.score(*user(seed=2)) > 0.9

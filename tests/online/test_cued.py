@@ -165,3 +165,13 @@ def test_a_time_locked_model_is_told_its_onset_and_cannot_slide(ssvep, recording
         SlidingDecoder(clf, sfreq=SFREQ)
     with pytest.raises(ValueError, match="correct each onset"):
         cued(clf, tmin=0.2)
+
+
+def test_the_next_sample_is_the_onset_after_an_empty_push_or_a_pause(fbcca, ssvep):
+    live, decisions = CuedDecoder(fbcca, sfreq=SFREQ), []
+    for number, signal in enumerate(np.asarray(ssvep.X[:3])):
+        live.start_trial()
+        assert live.push(signal[:, :0], []) == []
+        decisions += finals(live.push(signal, 100 + 5 * number + np.arange(LENGTH) / SFREQ))
+    assert labels(decisions) == fbcca.predict(ssvep.X[:3]).tolist()
+    assert [decision.onset for decision in decisions] == [100, 105, 110]

@@ -12,7 +12,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from sklas import FBCSPLDA, Trials
+from sklas import FBCSPLDA, Trials, load
 from sklas.adaptation import FineTune, LinearProbe, LPPlusPlus, ProLIP, SubjectAdapter
 from sklas.online import CuedDecoder, DynamicStopping, SlidingDecoder
 from sklas.preprocessing import BandPass, Crop, EuclideanAlignment, UnifyMontage
@@ -115,3 +115,45 @@ def test_a_marker_after_the_last_samples_is_answered_by_an_empty_push():
     assert live.push(SIGNAL[1]) == []
     live.start_trial(0.0)
     assert [decision.label for decision in live.push(SIGNAL[1, :, :0])] == ["b"]
+
+
+@functools.cache
+def network():
+    return KINDS["CLSClassifier"].make({}, window=1.0, max_epochs=2).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda late: make_pipeline(Crop(1.5, 2.5), LinearProbe(network())).fit(X, y),
+        lambda late: make_pipeline(Crop(1.5, 2.5), FrozenEstimator(network())).fit(X, y),
+        lambda late: LinearProbe(network()).fit(late, y),
+        lambda late: LinearProbe(prime()).fit(late, y),
+    ],
+)
+def test_a_trial_is_read_from_where_the_last_fit_read_it(make):
+    late = Crop(1.5).transform(X)
+    model = make(late)
+    expected = model.predict_proba(X[:1] if hasattr(model, "steps") else late[:1])[0]
+    live = CuedDecoder(model, sfreq=SFREQ, min_time=1.0)
+    live.start_trial()
+    (decision,) = live.push(np.pad(SIGNAL[0], ((0, 0), (SFREQ // 2, 0))))
+    assert_allclose(decision.probabilities, expected, rtol=1e-3)
+
+
+def test_a_crop_ends_the_trial_before_a_later_decision_time():
+    model = make_pipeline(Crop(0.5, 1.5), FBCSPLDA(decision_time=1.5)).fit(X, y)
+    live = CuedDecoder(model, sfreq=SFREQ)
+    live.start_trial(-0.5)
+    assert_allclose(live.push(SIGNAL[0])[-1].probabilities, model.predict_proba(X[:1])[0], 1e-3)
+
+
+@pytest.mark.parametrize("base", [network, prime, lambda: prime(2)])
+@pytest.mark.parametrize("head", [LinearProbe, SubjectAdapter])
+def test_a_head_takes_bare_signals_in_the_channel_order_of_its_calibration(head, base, tmp_path):
+    head(base()).fit(X[:, ::-1], y).save(tmp_path / "head")
+    model = load(tmp_path / "head")
+    expected = model.predict_proba(X)
+    assert_allclose(model.predict_proba(SIGNAL[:, ::-1]), expected, rtol=1e-3)
+    live = one_trial(model, SIGNAL[0, ::-1], dataset=None)
+    assert_allclose(live.probabilities, expected[0], rtol=1e-3)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.nn.grad import conv2d_weight
 
 from sklas._data.block import Layout
 from sklas._data.channels import electrode
@@ -108,7 +109,7 @@ class _RectifiedPool(torch.autograd.Function):
         above, grad_x = as_maps(slopes.mT), None
         if ctx.needs_input_grad[0]:
             grad_x = F.pad(F.conv_transpose2d(above, kernels)[:, 0, 0], (0, ctx.unread))
-        grad_kernels = nn.grad.conv2d_weight(x, kernels.shape, above)[:, :, 0]
+        grad_kernels = conv2d_weight(x, kernels.shape, above)[:, :, 0]
         return grad_x, grad_kernels, slopes.sum(0).sum(0), None
 
 
