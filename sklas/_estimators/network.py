@@ -26,7 +26,7 @@ from sklas._training.examples import Examples
 from sklas._training.holdout import hold_out
 from sklas._training.loop import Run, train
 from sklas._training.objectives import Objective
-from sklas._training.preparation import behind_front, prepare_backbone, prepare_front
+from sklas._training.preparation import behind_front, prepare_backbone, prepare_front, settle_norms
 from sklas._training.runtime import agreed_seed, draw_seed
 from sklas.nn.encoders.base import Recipe
 from sklas.nn.network import Network
@@ -173,8 +173,14 @@ class NetworkDecoder(WindowedDecoder):
             title=type(self).__name__,
             verbose=self.verbose,
         )
+
+        def finish(rows: NDArray[np.intp]) -> None:
+            if prepare and encoder.settles_norms:
+                settle_norms(encoder, tiles(rows), seed)
+            self._after_training(objective)
+
         self.history_ = train(objective, batches, run, tiles(held_rows) if held.any() else None)
-        self._after_training(objective)
+        finish(kept_rows)
         if held.any() and y is not None:
             self._calibrate(trials[held_rows], y[held_rows], self._calibration_lengths(trials))
         if refit_epochs:
@@ -192,7 +198,7 @@ class NetworkDecoder(WindowedDecoder):
             self.history_ += train(
                 objective, Batches(examples, all_rows, sampling, batch_size), run
             )
-            self._after_training(objective)
+            finish(all_rows)
             if before:
                 # Further training widens the scores, more than it improves them on new subjects.
                 growth = max(1.0, self._spread(probes) / before)

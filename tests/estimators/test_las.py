@@ -235,3 +235,12 @@ def test_eegnet_tells_many_classes_apart_in_a_short_window():
     X, y, prompts = simulate_speech(n_channels=[10], n_repeats=8, sfreq=80, random_state=0)
     model = LaSClassifier(prompts=prompts, text_encoder="random", max_epochs=40, **QUICK)
     assert model.fit(X[61:], y[61:]).score(X[:61], y[:61]) > 0.55
+
+
+def test_deepconvnet_predicts_what_it_learned_in_a_short_fit():
+    signal = np.random.default_rng(0).standard_normal((256, 8, 256), np.float32)
+    labels = np.arange(256) % 2
+    signal[labels == 1, :4] += np.sin(np.arange(256) / 8)
+    settings = {"max_epochs": 12, "validation_fraction": 0, "random_state": 0}
+    model = LaSClassifier("deepconvnet", text_encoder="random", **settings)
+    assert model.fit(signal[:128], labels[:128]).score(signal[128:], labels[128:]) > 0.9

@@ -68,12 +68,15 @@ class Encoder(nn.Module):
         Whether it uses each window's time after the stimulus.
     frozen_front : bool
         Whether ``front`` is fixed, so that training may compute its output once.
+    settles_norms : bool
+        Whether the backbone's batch statistics are measured again after training, without dropout.
     """
 
     recipe: ClassVar[Recipe] = Recipe()
     any_length = False
     frozen_front = False
     reads_onset = False
+    settles_norms = False
     min_times = 1
     feature_shape: tuple[int, ...]
     front: nn.Module

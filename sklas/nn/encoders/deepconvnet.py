@@ -23,6 +23,8 @@ class DeepConvNet(Encoder):
         After each block.
     """
 
+    settles_norms = True
+
     def __init__(self, layout: Layout, *, dropout: float = 0.5) -> None:
         super().__init__()
         n_times, min_times = layout.n_times, 1
