@@ -74,10 +74,11 @@ class TemplateDecoder(Decoder):
         self.temperatures_ = {round(self._rate): 0.1}
         held = hold_out(trials, y, self.validation_fraction, seed=0, within_subjects=True)
         if held.any() and np.bincount(y[~held], minlength=n_classes).min() > 1:
-            out = torch.from_numpy(held).to(x.device)
-            kept, kept_codes = banded[:, ~out], codes[~out]
-            templates = class_means(kept, kept_codes, n_classes)
-            scores = self._compare(banded[:, out], templates, self._fit_filters(kept, kept_codes))
+            out, rest = (torch.from_numpy(np.flatnonzero(m)).to(x.device) for m in (held, ~held))
+            kept = banded.index_select(1, rest)
+            templates = class_means(kept, codes[rest], n_classes)
+            filters = self._fit_filters(kept, codes[rest])
+            scores = self._compare(banded.index_select(1, out), templates, filters)
             self.temperatures_ = {x.shape[2]: fit_temperature(scores, y[held])[0]}
         self.filters_ = self._fit_filters(banded, codes).cpu().numpy()
         self.templates_ = class_means(x, codes, n_classes, dim=0).cpu().numpy()

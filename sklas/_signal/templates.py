@@ -21,8 +21,8 @@ def trca_filters(x: Tensor, y: Tensor, n_classes: int) -> Tensor:
     """Return each class's steadiest mixture, with ``wᵀQw = 1``: (bands, classes, channels)."""
     counts = y.bincount(minlength=n_classes).to(x)[:, None, None]
     within = class_means(x @ x.mT, y, n_classes) * counts
-    sums = class_means(x, y, n_classes) * counts
-    return _top_eigenvectors(sums @ sums.mT - within, within, 1, 0.0)[..., 0, :]
+    means = class_means(x, y, n_classes)
+    return _top_eigenvectors(means @ means.mT * counts**2 - within, within, 1, 0.0)[..., 0, :]
 
 
 def tdca_filters(
@@ -38,14 +38,20 @@ def tdca_filters(
     parts = [torch.tensordot(x[:, y == k], shifted[k], ([3], [1])) for k in range(n_classes)]
     projected = torch.cat(parts, 1).unflatten(3, (len(delays), -1)).flatten(2, 3)
     total = (_delayed_outer_sum(x, n_delays) + _outer_sum(projected)) / len(y)
-    means = _with_delays(class_means(x, y, n_classes), n_delays)
+    means = class_means(x, y, n_classes)
     coefficients = class_means(projected, y.sort().values, n_classes)
-    # A class mean is [mean, coefficients · basis], and the basis drops out of its scatter.
-    scatters = means @ means.mT + coefficients @ coefficients.mT
-    grand = torch.cat([means.mean(1), (coefficients @ references).mean(1)], 2)
-    between = scatters.mean(1) - grand @ grand.mT
+
+    def scatter(shares: Tensor) -> Tensor:
+        # A class mean is [mean, coefficients · basis], and the basis drops out of its scatter.
+        roots = shares.sqrt()[:, None, None]
+        return _delayed_outer_sum(roots * means, n_delays) + _outer_sum(roots * coefficients)
+
+    grand_mean = _with_delays(means.mean(1, keepdim=True), n_delays)[:, 0]
+    grand_projection = torch.tensordot(coefficients, references, ([1, 3], [0, 1])) / n_classes
+    grand, counts = torch.cat([grand_mean, grand_projection], 2), y.bincount().to(x)
+    between = scatter(torch.ones_like(counts) / n_classes) - grand @ grand.mT
     if len(y) > n_classes:
-        total -= torch.tensordot(y.bincount().to(x) / len(y), scatters, ([0], [1]))
+        total -= scatter(counts / len(y))
     return _top_eigenvectors(between, total, n_components, shrinkage)
 
 
@@ -62,7 +68,8 @@ def template_correlations(
         filters = torch.linalg.qr(filters, mode="r")[1]  # The same products from fewer rows.
     ours, theirs = (_filtered(each, filters, n_delays) for each in (x, templates))
     products = ours.flatten(2) @ theirs.flatten(2).mT
-    our_power, their_power = ours.square().sum((2, 3))[..., None], theirs.square().sum((2, 3))
+    our_power = torch.linalg.vector_norm(ours, dim=(2, 3))[..., None].square()
+    their_power = torch.linalg.vector_norm(theirs, dim=(2, 3)).square()
     if references is not None:
         ours = (ours @ references.flatten(0, 1).T).unflatten(3, references.shape[:2])
         theirs = theirs @ references.mT
@@ -73,17 +80,23 @@ def template_correlations(
 
 
 def _filtered(x: Tensor, filters: Tensor, n_delays: int) -> Tensor:
-    """Return ``filters @ _with_delays(x)``, by delaying the few outputs instead of the channels."""
-    by_delay = filters.unflatten(2, (x.shape[2], -1)).permute(0, 3, 1, 2).flatten(1, 2)
-    first, *later = (by_delay[:, None] @ x).chunk(n_delays + 1, 2)
-    for delay, part in enumerate(later, 1):
-        first[..., :-delay] += part[..., delay:]
-    return first
+    """Return ``filters @ _with_delays(x)``, from one product for each delay."""
+    if not n_delays:
+        return filters[:, None] @ x
+    first, *later = filters.unflatten(2, (x.shape[2], -1)).permute(3, 0, 1, 2).contiguous()
+    joined = _end_to_end(x, n_delays)
+    total = first @ joined
+    for delay, mixing in enumerate(later, 1):
+        total[..., :-delay] += mixing @ joined[..., delay:]
+    return total.unflatten(2, (x.shape[1], -1))[..., : x.shape[3]].transpose(1, 2).contiguous()
+
+
+def _end_to_end(x: Tensor, gap: int) -> Tensor:
+    """Join the trials, each followed by `gap` zeros: (bands, channels, trials × (times + gap))."""
+    return F.pad(x.transpose(1, 2), (0, gap)).flatten(2)
 
 
 def _with_delays(x: Tensor, n_delays: int) -> Tensor:
-    if not n_delays:
-        return x
     return F.pad(x, (0, n_delays)).unfold(3, x.shape[3], 1).flatten(2, 3)
 
 
@@ -94,7 +107,7 @@ def _outer_sum(x: Tensor) -> Tensor:
 
 def _delayed_outer_sum(x: Tensor, n_delays: int) -> Tensor:
     """Return ``_outer_sum(_with_delays(x, n_delays))`` from one product for each lag."""
-    joined, delays = F.pad(x.transpose(1, 2), (0, n_delays)).flatten(2), range(n_delays + 1)
+    joined, delays = _end_to_end(x, n_delays), range(n_delays + 1)
     lagged = [joined[..., : joined.shape[2] - lag] @ joined[..., lag:].mT for lag in delays]
     rows = [[lagged[b - a] if b >= a else lagged[a - b].mT for b in delays] for a in delays]
     toeplitz = torch.stack([torch.stack(row, 3) for row in rows], 2).flatten(3).flatten(1, 2)

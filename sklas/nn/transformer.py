@@ -54,8 +54,9 @@ class Attention(nn.Module):
         source = x if source is None else source
         values = self._heads(self.value(source))
         dropout = self.dropout.p if self.training else 0.0
-        if x.device.type == "cpu" and torch.is_grad_enabled():
-            # The fused CPU kernel has a slow backward pass and no dropout.
+        # The fused CPU kernel has a slow backward pass, no dropout, and is slow on narrow heads.
+        is_narrow = values.shape[3] < 8 and values.shape[2] >= 16
+        if x.device.type == "cpu" and (torch.is_grad_enabled() or is_narrow):
             read = self.dropout(self.weights(x, source, valid)) @ values
         else:
             mask = None if valid is None else valid[:, None, None]

@@ -15,6 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.fx.experimental.proxy_tensor import make_fx
+from torch.nn import functional as F
 
 from sklas._data.trials import Trials
 from sklas._estimators.windowed import WindowedDecoder
@@ -24,7 +25,7 @@ from sklas._signal.scaling import restandardize
 Scorer = Callable[[NDArray[np.float64]], NDArray[np.float64]]
 
 _CONVOLUTION = torch.ops.aten.convolution.default
-_SMALL_MATRICES = 2**17
+_BLOCK, _FEW_PRODUCTS = 16, 2**20
 
 
 class TracedNetwork:
@@ -95,11 +96,15 @@ def _trace(decoder: WindowedDecoder, probe: Trials) -> Any:
 
 
 def _as_product(x: Tensor, kernels: Tensor, bias: Tensor | None, *options: Any) -> Any:
-    """Write a small depthwise convolution as a matrix product, which is quicker to set going."""
-    n_maps, n_times = x.shape[1], x.shape[-1]
-    is_depthwise = x.shape == (1, len(kernels), 1, n_times) and options[-1] == n_maps
-    if not is_depthwise or bias is not None or n_maps * n_times**2 > _SMALL_MATRICES:
+    """Write a small depthwise convolution as matrix products, which are quicker to set going."""
+    (n_maps, *_, length), n_times = kernels.shape, x.shape[-1]
+    reach = length // 2
+    keeps_length = length % 2 and options == ([1, 1], [0, reach], [1, 1], False, [0, 0], n_maps)
+    is_small = x.shape == (1, n_maps, 1, n_times) and x.numel() * length < _FEW_PRODUCTS
+    if not keeps_length or not is_small or kernels.shape[2] > 1:
         return NotImplemented
-    impulses = torch.eye(n_times)[:, None, None].expand(-1, n_maps, 1, -1)
-    responses = _CONVOLUTION(impulses, kernels, None, *options)[:, :, 0].transpose(0, 1)
-    return x[0].contiguous().bmm(responses.contiguous())[None]
+    shifts = [F.pad(kernels[:, 0, 0], (shift, _BLOCK - 1 - shift)) for shift in range(_BLOCK)]
+    padded = F.pad(x[0, :, 0], (reach, reach + -n_times % _BLOCK))
+    blocks = padded.unfold(1, _BLOCK + length - 1, _BLOCK).contiguous()
+    filtered = blocks.bmm(torch.stack(shifts, 2)).flatten(1)[None, :, None, :n_times]
+    return filtered if bias is None else filtered + bias[:, None, None]
