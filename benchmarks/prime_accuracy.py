@@ -1,6 +1,6 @@
 """One small PrimeDecoder over three datasets: in-domain, fine-tuned and zero-shot.
 
-    python benchmarks/prime_accuracy.py [baselines scratch pretrained aligned] [--seeds 3]
+    python benchmarks/prime_accuracy.py [baselines scratch pretrained aligned augmented] [--seeds 3]
 
 The last quarter of each dataset's subjects (of each group, for ADHD) is tested, and is never
 trained or pretrained on. Figures are balanced accuracies, for each seed.
@@ -95,9 +95,26 @@ def aligned(splits, seed):
     )
 
 
+def augmented(splits, seed):
+    """Stand in for another headset with a third of PhysioNet's training subjects."""
+    (X, y), _ = splits["physionet_mi"]
+    held = np.isin(X.subjects, np.unique(X.subjects)[::3])
+    narrow = BandPass(8, 30).transform(X[held])
+    views = {
+        "0.3-40 Hz": X[held],
+        "8-30 Hz": narrow,
+        "8-30 Hz at C3, Cz and C4": narrow[:, ["C3..", "Cz..", "C4.."]],
+    }
+    model = PrimeDecoder(prompts=recordings.HANDS, instructions=INSTRUCTIONS, random_state=seed)
+    for augment in ([], ["band"], ["band", "montage"]):
+        model.set_params(augment=augment).fit(X[~held], y[~held])
+        for name, view in views.items():
+            yield name, " and ".join(augment) or "none", score(model, view, y[held])
+
+
 if __name__ == "__main__":
     warnings.filterwarnings("ignore", "Only .* of the 65")
-    runs = {run.__name__: run for run in (baselines, scratch, pretrained, aligned)}
+    runs = {run.__name__: run for run in (baselines, scratch, pretrained, aligned, augmented)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", default=list(runs))
     parser.add_argument("--seeds", type=int, default=3)
