@@ -35,19 +35,23 @@ def as_trials(
     like : Layout, optional
         What was seen in ``fit``. A bare array is taken to have its rate and start time.
     """
-    if holds_trials(X):
-        is_list = isinstance(X, list | tuple)
-        trials = Trials.concat(map(_from_container, X)) if is_list else _from_container(X)
-    elif is_mne(X, "BaseRaw"):
-        raise ValueError("X is a continuous recording. Cut it into trials with mne.Epochs.")
-    else:
-        trials = Trials(X, sfreq=like.sfreq if like else None, tmin=like.tmin if like else 0.0)
+    trials = to_trials(X, like)
     if not len(trials):
         raise ValueError("X holds no trials. Check the events or the mask that selected them.")
     if subjects is not None:
         trials = trials.with_subjects(subjects)
     _check_finite(trials)
     return trials if sfreq is None else trials.map(lambda part: at_rate(part, sfreq, "sfreq="))
+
+
+def to_trials(X: Any, like: Layout | None) -> Trials:
+    """Convert as :func:`as_trials` does, without its checks, which read every sample."""
+    if holds_trials(X):
+        is_list = isinstance(X, list | tuple)
+        return Trials.concat(map(_from_container, X)) if is_list else _from_container(X)
+    if is_mne(X, "BaseRaw"):
+        raise ValueError("X is a continuous recording. Cut it into trials with mne.Epochs.")
+    return Trials(X, sfreq=like.sfreq if like else None, tmin=like.tmin if like else 0.0)
 
 
 def reference_layout(trials: Trials) -> Layout:

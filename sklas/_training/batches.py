@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -48,11 +48,6 @@ class Sampling:
     mask_ratio: float = 0.0
     recombination: int = 0
     rotate: bool = False
-
-    def at_most(self, n_times: int) -> Sampling:
-        """Return the same sampling with no window longer than `n_times`."""
-        shortest = self.shortest and min(self.shortest, n_times)
-        return replace(self, length=min(self.length, n_times), shortest=shortest)
 
     def reads_whole(self, examples: Examples) -> bool:
         """Tell whether every batch holds whole trials, unchanged."""

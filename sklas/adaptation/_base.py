@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from torch import Tensor
 
 from sklas._data.block import Layout
-from sklas._data.checks import as_trials, named_like
+from sklas._data.checks import named_like, to_trials
 from sklas._data.labels import are_codes, code_names, sorted_labels
 from sklas._data.trials import Trials
 from sklas._estimators.base import Decoder
@@ -125,7 +125,7 @@ class Head(Decoder):
         if "model_" not in vars(self):
             self.model_ = self._fitted_model()._view()
         if source := self.source_layout_:
-            X = as_trials(X, like=source).map(lambda part: named_like(part, source))
+            X = to_trials(X, source).map(lambda part: named_like(part, source))
         return self.model_._as_trials(X, subjects)
 
     def _fitted_model(self) -> NetworkDecoder:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -178,10 +179,11 @@ class FineTune(Head):
             norm.requires_grad_(False)
         columns = model._context(trials) | {"y": torch.from_numpy(y)}
         examples = Examples(trials, model._read, columns)
-        lengths = [model._read(part[0]).shape[2] for _, part in trials.by_layout()]
-        model._require_length(min(lengths))
+        shortest = int(examples.lengths.min())
+        model._require_length(shortest)
         # PRIME masks what a trial lacks. Other networks need windows that fit in every trial.
-        sampling = model._sampling().at_most((max if self.unifies_montages else min)(lengths))
+        room, sampling = examples.n_times if self.unifies_montages else shortest, model._sampling()
+        sampling = replace(sampling, length=min(sampling.length, room))
         batches = Batches(examples, np.arange(len(y)), sampling, _BATCH_SIZE)
         run = Run(
             epochs=self.max_epochs or max(12, round(_STEPS / len(batches))),
